@@ -1,0 +1,1 @@
+"""Loss sequences, finite sums, domains, file readers, compiled loops and best points."""

@@ -1,0 +1,54 @@
+"""The data of a problem: one row, one label and one weight for each loss."""
+
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[np.float64]
+Matrix: TypeAlias = Any
+"""A C-ordered float64 array, or a float64 `scipy.sparse.csr_array` in canonical form."""
+
+MAX_DIMENSION = 10_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Row i stands for the loss `weights[i] * loss(features[i] @ x, labels[i])`."""
+
+    features: Matrix
+    labels: Array
+    weights: Array
+
+    @classmethod
+    def of(cls, features: Matrix, labels: Array) -> "Rows":
+        """Rows of equal weight."""
+        return cls(features, labels, np.ones(len(labels)))
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __getitem__(self, part: Any) -> "Rows":
+        return Rows(self.features[part], self.labels[part], self.weights[part])
+
+    @property
+    def dimension(self) -> int:
+        return int(self.features.shape[1])
+
+    @property
+    def sparse(self) -> bool:
+        return not isinstance(self.features, np.ndarray)
+
+    def squared_norms(self) -> Array:
+        """‖a_i‖² for each row."""
+        if self.sparse:
+            return np.asarray(self.features.multiply(self.features).sum(axis=1))
+        return np.einsum("ij,ij->i", self.features, self.features)
+
+    def gram(self, scales: Array) -> Array:
+        """The dense matrix Σ scales_i a_i a_iᵀ, for scales that are not negative."""
+        if self.sparse:
+            return (self.features.T @ self.features.multiply(scales[:, None]).tocsr()).toarray()
+        scaled = self.features * np.sqrt(scales)[:, None]
+        return scaled.T @ scaled
