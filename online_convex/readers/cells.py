@@ -1,0 +1,83 @@
+"""Cells as people write them: decimal marks, grouped digits, missing values and dates."""
+
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from online_convex.readers.source import Origin
+from theory.errors import InputError
+
+MISSING = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", "?", "-", ".")
+_MISSING = frozenset(marker.casefold() for marker in MISSING)
+_PLAIN = str.maketrans({"−": "-", "\xa0": " ", "\u202f": " ", "’": "'"} | dict.fromkeys("$€£¥"))
+_NUMBERS = {
+    mark: re.compile(
+        rf"[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{group} ']\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)"
+        r"(?:e[-+]?\d+)?|[-+]?inf(?:inity)?|true|false"
+    )
+    for mark, group in (".,", ",.")
+}
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_CLOCK = r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[ap]m)?(?: ?(?:z|utc|[-+]\d\d:?\d\d))?"
+DATE = re.compile(
+    rf"(?:\d{{1,4}}([-/.])\d\d?\1\d{{1,4}}|\d{{4}}[-/](?:\d\d|q\d)|{_MONTH} \d\d?,? \d{{4}}"
+    rf"|(?:\d\d?\.?[- ])?{_MONTH}[- ]\d{{2,4}})(?:[t ,]+{_CLOCK})?|{_CLOCK}",
+    re.IGNORECASE,
+)
+
+
+def _plain(cell: str) -> str:
+    return cell.translate(_PLAIN).strip().casefold()
+
+
+def is_missing(cell: str) -> bool:
+    return cell.strip().casefold() in _MISSING
+
+
+def is_number(cell: str) -> bool:
+    """Whether the cell is a number under either decimal mark."""
+    return any(pattern.fullmatch(_plain(cell)) for pattern in _NUMBERS.values())
+
+
+def is_numeric(column: pd.Series) -> bool:
+    return column.dtype.kind in "biuf"
+
+
+def to_number(cell: str, decimal: str) -> float:
+    """The number in a cell, or NaN if it holds none."""
+    cell = _plain(cell)
+    if not _NUMBERS[decimal].fullmatch(cell):
+        return np.nan
+    if cell in ("true", "false"):
+        return float(cell == "true")
+    return float(re.sub("[, ']" if decimal == "." else "[. ']", "", cell).replace(",", "."))
+
+
+def map_cells(column: pd.Series, convert: Any) -> pd.Series:
+    """`convert` of the text of each cell that is not missing, called once per distinct value."""
+    codes, values = pd.factorize(column)
+    cells = [np.nan if is_missing(str(value)) else convert(str(value)) for value in values]
+    return pd.Series(np.array([*cells, np.nan], dtype=object)[codes], column.index, dtype=object)
+
+
+def detect_decimal(frame: pd.DataFrame, origin: Origin) -> str:
+    """The decimal mark of the numbers that are still text. A lone 1,234 could have either."""
+    doubt = None
+    for position in np.flatnonzero([dtype.kind == "O" for dtype in frame.dtypes]):
+        column = frame.iloc[:, position]
+        for cell in column.unique():
+            if not (isinstance(cell, str) and "," in cell):
+                continue
+            marks = [mark for mark, number in _NUMBERS.items() if number.fullmatch(_plain(cell))]
+            if len(marks) == 1:
+                return marks[0]
+            if marks and not doubt:
+                doubt = f"{origin.at(int((column == cell).argmax()))}: the comma in {cell!r}"
+    if doubt:
+        raise InputError(
+            f"{doubt} may mark decimals or thousands. "
+            "Give the decimal mark with --decimal ',' or --decimal '.'"
+        )
+    return "."

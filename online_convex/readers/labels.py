@@ -1,0 +1,66 @@
+"""Labels as the losses need them: ±1, or real targets."""
+
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from online_convex.readers.source import Source, listing
+from online_convex.rows import Array
+from theory.errors import InputError, unknown
+
+_TRUTH = {"false": 0.0, "true": 1.0}
+
+
+def two_classes(source: Source, positive: str | None, notes: list[str]) -> Array:
+    """+1 for the class `positive`, or else for the larger of two, and -1 for the rest."""
+    labels = keys = source.labels
+    if labels.dtype == object:
+        keys = np.array([label.casefold() for label in labels], dtype=object)
+    elif positive is None and (np.abs(labels) == 1).all():
+        return labels
+    classes, first, codes = np.unique(keys, return_index=True, return_inverse=True)
+    if positive is not None:
+        matches = np.flatnonzero(classes == _key(str(positive), labels.dtype == object))
+        if not len(matches):
+            raise unknown("--positive class", str(positive), map(_shown, labels[first[:20]]))
+        chosen = matches[0]
+    elif len(classes) == 2:
+        chosen = 1
+    else:
+        found = [
+            f"{_shown(labels[i])} ({source.origin.unit} {source.origin.numbers[i]})" for i in first
+        ]
+        raise InputError(
+            f"{source.origin.name}: this loss needs two classes, and {source.label_column} has "
+            f"{len(classes):,}: {listing(found)}. Name the class that is +1 with --positive, "
+            "choose a table's label column with --target, or use --loss squared for numbers"
+        )
+    others = [_shown(label) for label in labels[np.delete(first, chosen)]]
+    rest = f", and {listing(others)} became -1" if others else ""
+    notes.append(f"Class {_shown(labels[first[chosen]])} became +1{rest}.")
+    return np.where(codes == chosen, 1.0, -1.0)
+
+
+def real_targets(source: Source) -> Array:
+    if source.labels.dtype == object:
+        row = next((i for i, x in enumerate(source.labels) if _key(x, False) is None), 0)
+        raise InputError(
+            f"{source.origin.at(row, source.label_column)}: {source.labels[row]!r} is not a number. "
+            "Choose a table's label column with --target, or use --loss logistic for classes"
+        )
+    return source.labels
+
+
+def _key(label: str, text: bool) -> str | float | None:
+    """What a label that the user typed is compared by."""
+    label = label.strip().casefold()
+    if text:
+        return label
+    with suppress(ValueError):
+        return float(label)
+    return _TRUTH.get(label)
+
+
+def _shown(label: Any) -> str:
+    return label if isinstance(label, str) else f"{label:.15g}"

@@ -1,0 +1,104 @@
+"""Where a table starts in its file, what separates its cells, and whether it has a header."""
+
+import csv
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+from online_convex.readers.cells import is_missing, is_number
+from online_convex.readers.options import DataOptions
+from theory.errors import InputError
+
+_SEPARATORS = "\t;|, "
+"""In order of preference: a comma or space may also stand inside the cells of the others."""
+_SAMPLE = 50
+
+
+@dataclass(frozen=True)
+class Layout:
+    """`titles` and `start` count the lines above the header, and above the first row of data."""
+
+    separator: str
+    titles: int
+    start: int
+    names: list[str] | None
+    width: int
+
+
+def records(lines: Sequence[str], separator: str) -> Iterator[tuple[int, list[str]]]:
+    """The position of the first line of each row, and its cells."""
+    spaced = (line.replace("\t", " ").strip() for line in lines)
+    source = spaced if separator == " " else lines
+    reader, position = csv.reader(source, delimiter=separator, skipinitialspace=True), 0
+    for cells in reader:
+        yield position, [cell.strip() for cell in cells]
+        position = reader.line_num
+
+
+def detect_layout(lines: list[str], path: str, options: DataOptions) -> Layout:
+    for separator in _SEPARATORS:
+        sample = list(islice(records(lines, separator), _SAMPLE))
+        width = Counter(len(cells) for _, cells in reversed(sample)).most_common(1)[0][0]
+        if width > 1:
+            break
+    while options.skip is None and len(sample) > 1 and _is_title(sample[0][1], sample[1][1], width):
+        del sample[0]
+    titles, first = sample[0]
+    body = [cells for _, cells in sample[1:] if len(cells) == width]
+    trailing = bool(body) and not any(cells[-1] for cells in body)
+    # R leaves out the name of its column of row names.
+    names = ["", *first] if len(first) == width - 1 and not trailing else first
+    if not (_has_header(names, body, path) if options.header is None else options.header):
+        return Layout(separator, titles, titles, None, width)
+    if len(sample) == 1:
+        raise InputError(f"{path}: there are no rows below the header")
+    names = [names[0].lstrip("#").strip(), *names[1:], *[""] * (width - len(names))]
+    return Layout(separator, titles, sample[1][0], names, len(names))
+
+
+def _is_title(cells: list[str], following: list[str], width: int) -> bool:
+    """Whether a row at the top is neither the header nor data."""
+    filled = [cell for cell in cells if cell]
+    if not filled or is_number(filled[0]) or is_missing(filled[0]):
+        return False
+    above_text = not any(map(is_number, following))
+    if len(cells) == width and any(map(is_number, cells)):
+        return False
+    if len(filled) < width - 1 or (len(filled) == 1 < width and cells[0] != ""):
+        return True
+    return above_text and (len(cells) != width or cells[0].startswith("#"))
+
+
+def _has_header(first: list[str], body: list[list[str]], path: str) -> bool:
+    """A header has text above columns of numbers, and a row of data has numbers."""
+    if not body:
+        return not any(map(is_number, first))
+    above_numbers = [
+        cell
+        for cell, column in zip(first, zip(*body, strict=True), strict=False)
+        if not is_missing(cell) and sum(map(is_number, column)) > sum(map(_is_word, column))
+    ]
+    numbers = [cell for cell in above_numbers if is_number(cell)]
+    if above_numbers and not numbers:
+        return True
+    counting = len(numbers) > 1 and any(
+        numbers == [str(start + i) for i in range(len(numbers))] for start in (0, 1)
+    )
+    # Small whole numbers are ordinary data, but above fractions they are numbered columns.
+    if counting and (len(numbers) > 3 or not first[0] or any("." in cell for cell in body[0])):
+        doubt = "counts the columns"
+    elif len(numbers) < len(above_numbers):
+        doubt = "mixes text and numbers"
+    elif not any(is_number(cell) for row in body for cell in row):
+        doubt = "is text, like those below it"
+    else:
+        return False
+    raise InputError(
+        f"{path}: the first row ({', '.join(first)[:60]}) {doubt}. Say whether it holds names "
+        "with --header or --no-header, or pass over lines above the table with --skip"
+    )
+
+
+def _is_word(cell: str) -> bool:
+    return not (is_number(cell) or is_missing(cell))
