@@ -52,7 +52,7 @@ def label_vector(labels: Any, count: int) -> NDArray[Any]:
             f"the features have {count:,} rows, but the labels' shape is {vector.shape}"
         )
     try:
-        return np.require(vector.ravel(), np.float64, "CAWE")
+        return np.require(vector.ravel(), np.float64, ("C", "A", "W", "E"))
     except (TypeError, ValueError):
         text = [np.nan if x is None or x != x else str(x).strip() for x in vector.ravel()]
         return np.array(text, dtype=object)
@@ -80,7 +80,7 @@ def _matrix(features: Any) -> Matrix:
     if _is_sparse(matrix):
         return _canonical(matrix)
     try:
-        return np.require(matrix, np.float64, "CAWE")
+        return np.require(matrix, np.float64, ("C", "A", "W", "E"))
     except (TypeError, ValueError) as error:
         raise InputError(
             f"the features are not all numbers ({error}). "

@@ -1,17 +1,18 @@
 """Cells as people write them: decimal marks, grouped digits, missing values and dates."""
 
 import re
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from online_convex.readers.source import Origin
+from online_convex.readers.source import Origin, fold
 from theory.errors import InputError
 
 MISSING = ("", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", "?", "-", ".")
 _MISSING = frozenset(marker.casefold() for marker in MISSING)
-_PLAIN = str.maketrans({"−": "-", "\xa0": " ", "\u202f": " ", "’": "'"} | dict.fromkeys("$€£¥"))
+_PLAIN = str.maketrans({"−": "-", "’": "'"} | dict.fromkeys("$€£¥"))
 _NUMBERS = {
     mark: re.compile(
         rf"[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{group} ']\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)"
@@ -21,15 +22,14 @@ _NUMBERS = {
 }
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _CLOCK = r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[ap]m)?(?: ?(?:z|utc|[-+]\d\d:?\d\d))?"
-DATE = re.compile(
+_DATE = re.compile(
     rf"(?:\d{{1,4}}([-/.])\d\d?\1\d{{1,4}}|\d{{4}}[-/](?:\d\d|q\d)|{_MONTH} \d\d?,? \d{{4}}"
     rf"|(?:\d\d?\.?[- ])?{_MONTH}[- ]\d{{2,4}})(?:[t ,]+{_CLOCK})?|{_CLOCK}",
-    re.IGNORECASE,
 )
 
 
 def _plain(cell: str) -> str:
-    return cell.translate(_PLAIN).strip().casefold()
+    return fold(cell).translate(_PLAIN).strip()
 
 
 def is_missing(cell: str) -> bool:
@@ -39,6 +39,10 @@ def is_missing(cell: str) -> bool:
 def is_number(cell: str) -> bool:
     """Whether the cell is a number under either decimal mark."""
     return any(pattern.fullmatch(_plain(cell)) for pattern in _NUMBERS.values())
+
+
+def is_date(cell: str) -> bool:
+    return _DATE.fullmatch(fold(cell)) is not None
 
 
 def is_numeric(column: pd.Series) -> bool:
@@ -55,17 +59,17 @@ def to_number(cell: str, decimal: str) -> float:
     return float(re.sub("[, ']" if decimal == "." else "[. ']", "", cell).replace(",", "."))
 
 
-def map_cells(column: pd.Series, convert: Any) -> pd.Series:
+def map_cells(column: pd.Series, convert: Callable[[str], Any]) -> Any:
     """`convert` of the text of each cell that is not missing, called once per distinct value."""
     codes, values = pd.factorize(column)
     cells = [np.nan if is_missing(str(value)) else convert(str(value)) for value in values]
-    return pd.Series(np.array([*cells, np.nan], dtype=object)[codes], column.index, dtype=object)
+    return np.array([*cells, np.nan], dtype=object)[codes]
 
 
 def detect_decimal(frame: pd.DataFrame, origin: Origin) -> str:
     """The decimal mark of the numbers that are still text. A lone 1,234 could have either."""
     doubt = None
-    for position in np.flatnonzero([dtype.kind == "O" for dtype in frame.dtypes]):
+    for position in np.flatnonzero([dtype.kind in "OU" for dtype in frame.dtypes]):
         column = frame.iloc[:, position]
         for cell in column.unique():
             if not (isinstance(cell, str) and "," in cell):
@@ -74,10 +78,14 @@ def detect_decimal(frame: pd.DataFrame, origin: Origin) -> str:
             if len(marks) == 1:
                 return marks[0]
             if marks and not doubt:
-                doubt = f"{origin.at(int((column == cell).argmax()))}: the comma in {cell!r}"
+                doubt = doubtful_mark(origin.at(int(column.isin([cell]).argmax())), cell)
     if doubt:
-        raise InputError(
-            f"{doubt} may mark decimals or thousands. "
-            "Give the decimal mark with --decimal ',' or --decimal '.'"
-        )
+        raise doubt
     return "."
+
+
+def doubtful_mark(place: str, cell: str) -> InputError:
+    return InputError(
+        f"{place}: the mark in {cell!r} may set off decimals or thousands. "
+        "Give the decimal mark with --decimal ',' or --decimal '.'"
+    )

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from online_convex.readers.cells import DATE, is_numeric
-from online_convex.readers.options import DataOptions
+from online_convex.readers.cells import is_date, is_numeric
 from online_convex.readers.source import listing
 from theory.errors import InputError, unknown
 
@@ -52,14 +51,12 @@ def find(columns: list[Column], key: str, option: str) -> Column:
 
 def data_columns(
     columns: list[Column],
-    target: Column | None,
+    kept: set[Column | None],
+    dropped: set[Column],
     origin: str,
-    options: DataOptions,
     notes: list[str],
 ) -> list[Column]:
     """The columns that remain without those dropped, and those that only name the rows."""
-    dropped = {find(columns, key, "--drop") for key in options.drop}
-    kept = {find(columns, key, "--keep") for key in options.keep} | {target}
     if both := dropped & kept:
         raise InputError(f"{both.pop()} is named by --drop, and also by --target or --keep")
     remaining = []
@@ -72,27 +69,33 @@ def data_columns(
             continue
         elif content := _row_names(column):
             notes.append(f"Left out {column}, which holds {content} (--keep uses it).")
-        elif column.number == 1 and len(columns) > 2 and _counts(column.cells):
+        elif not _counts(column.cells):
+            remaining.append(column)
+        elif column.number == 1 and len(columns) > 2:
             raise InputError(
                 f"{origin}: {column} counts up by one, as row numbers do. "
                 "Leave it out with --drop 1, or use it with --keep 1"
             )
         else:
+            notes.append(f"Used {column}, which counts up by one (--drop leaves it out).")
             remaining.append(column)
     return remaining
 
 
-def holds_dates(column: Column) -> bool:
+def _holds_dates(column: Column) -> bool:
     if column.cells.dtype.kind == "M" or column.is_named(_DATE_NAME):
         return True
     if is_numeric(column.cells):
         return False
     cells = column.cells.dropna().unique()
-    return len(cells) > 0 and all(DATE.fullmatch(str(cell).strip()) for cell in cells)
+    return len(cells) > 0 and all(is_date(str(cell)) for cell in cells)
 
 
-def runs_backwards(dates: pd.Series) -> bool:
-    """Whether the dates fall and do not rise, whichever of day and month is written first."""
+def runs_backwards(columns: list[Column]) -> bool:
+    """Whether the first column of dates falls, whichever of day and month is written first."""
+    dates = next((column.cells for column in columns if _holds_dates(column)), None)
+    if dates is None:
+        return False
     if is_numeric(dates):
         readings = [dates.dropna()]
     else:
@@ -106,7 +109,7 @@ def runs_backwards(dates: pd.Series) -> bool:
 
 
 def _row_names(column: Column) -> str | None:
-    if holds_dates(column):
+    if _holds_dates(column):
         return "dates"
     if column.is_named(_INDEX_NAME) or (column.number == 1 and column.is_named(_UNNAMED)):
         cells = column.cells

@@ -1,4 +1,4 @@
-"""The columns of a frame as numbers."""
+"""A frame, from a file or from the caller, to features and labels."""
 
 from dataclasses import replace
 from typing import Any
@@ -7,14 +7,12 @@ import numpy as np
 import pandas as pd
 
 from online_convex.readers.arrays import is_pandas, label_vector
-from online_convex.readers.cells import detect_decimal, is_number, is_numeric, map_cells, to_number
-from online_convex.readers.columns import Column, data_columns, find, holds_dates, runs_backwards
+from online_convex.readers.cells import detect_decimal
+from online_convex.readers.columns import Column, data_columns, find, runs_backwards
 from online_convex.readers.options import DataOptions
-from online_convex.readers.source import Origin, Source
-from online_convex.rows import Array
+from online_convex.readers.source import Origin, Source, check_dimension
+from online_convex.readers.values import feature_values, label_values
 from theory.errors import InputError
-
-MAX_CATEGORIES = 1000
 
 
 def read_frame(
@@ -22,6 +20,7 @@ def read_frame(
 ) -> Source:
     """A pandas object, with its labels apart or, if they are None, among its columns."""
     frame = pd.DataFrame(data)
+    check_dimension(frame.shape[1], "the data")
     origin = Origin("the data", "row", frame.index)
     names = [str(name).strip() for name in frame.columns]
     decimal = options.decimal or detect_decimal(frame, origin)
@@ -47,6 +46,7 @@ def read_columns(
     notes: list[str],
     labels: Any = None,
 ) -> Source:
+    """`names` is None for a table without a header. `labels`, if given, are not in the frame."""
     if frame.empty:
         raise InputError(f"{origin.name}: there are no rows")
     every = [
@@ -54,79 +54,31 @@ def read_columns(
         for i, (_, cells) in enumerate(frame.items())
     ]
     target = None if options.target is None else find(every, options.target, "--target")
-    columns = data_columns(every, target, origin.name, options, notes)
+    kept = {find(every, key, "--keep") for key in options.keep}
+    dropped = {find(every, key, "--drop") for key in options.drop}
+    columns = data_columns(every, kept | {target}, dropped, origin.name, notes)
     if labelled and labels is None and columns:
         if target is None:
             target = columns[-1]
             notes.append(f"The label is {target} (--target chooses another).")
         columns.remove(target)
-        labels = _values(target, origin, decimal)
+        labels = label_values(target, origin, decimal)
     if not columns:
         raise InputError(f"{origin.name}: there are no feature columns. {' '.join(notes)}".strip())
+    one_hot = options.one_hot if labelled else None
     encoded = [
-        part for c in columns for part in _features(c, origin, decimal, labelled, options, notes)
+        (str(column), values)
+        for column in columns
+        for values in feature_values(column, origin, decimal, one_hot, column in kept, notes)
     ]
-    source = Source(
-        np.ascontiguousarray(np.array([values for _, values in encoded]).T),
+    features = np.array([values for _, values in encoded]).T
+    if not labelled and runs_backwards([*every, Column(0, None, frame.index.to_series())]):
+        notes.append("The dates run backwards, so the rows were taken from last to first.")
+        features, origin = features[::-1], replace(origin, numbers=origin.numbers[::-1])
+    return Source(
+        np.ascontiguousarray(features),
         np.zeros(len(frame)) if labels is None else labels,
         origin,
         [name for name, _ in encoded],
         str(target or "the label"),
     )
-    if labelled:
-        return source
-    dates = next(filter(holds_dates, [*every, Column(0, None, frame.index.to_series())]), None)
-    if dates is None or not runs_backwards(dates.cells):
-        return source
-    notes.append("The dates run backwards, so the rows were taken from last to first.")
-    origin = replace(origin, numbers=origin.numbers[::-1])
-    return replace(source, features=source.features[::-1].copy(), origin=origin)
-
-
-def _values(column: Column, origin: Origin, decimal: str) -> Any:
-    """Floats, or text if most cells are not numbers. A missing cell is NaN in both."""
-    if is_numeric(column.cells):
-        return column.cells.to_numpy(np.float64, na_value=np.nan, copy=True)
-    numbers = map_cells(column.cells, lambda cell: to_number(cell, decimal)).to_numpy(
-        float, copy=True
-    )
-    text = map_cells(column.cells, str.strip)
-    words = np.isnan(numbers) & text.notna().to_numpy()
-    if not words.any():
-        return numbers
-    row = int(words.argmax())
-    if is_number(cell := text.iloc[row]):
-        raise InputError(
-            f"{origin.at(row, str(column))}: {cell!r} does not fit the decimal mark {decimal!r}. "
-            "Write all numbers with one mark, and name it with --decimal"
-        )
-    if words.sum() < text.count() / 2:
-        raise InputError(
-            f"{origin.at(row, str(column))}: {cell!r} is not a number. Correct it, leave out the "
-            "column with --drop, or pass over lines above the table with --skip"
-        )
-    return text.to_numpy()
-
-
-def _features(
-    column: Column,
-    origin: Origin,
-    decimal: str,
-    labelled: bool,
-    options: DataOptions,
-    notes: list[str],
-) -> list[tuple[str, Array]]:
-    """The column itself, or for text one indicator per value."""
-    values = _values(column, origin, decimal)
-    if values.dtype != object:
-        return [(str(column), values)]
-    codes, categories = pd.factorize(pd.Series(values).str.casefold(), sort=True)
-    if not options.one_hot or len(categories) > MAX_CATEGORIES:
-        row = next(i for i, cell in enumerate(values) if codes[i] >= 0 and not is_number(cell))
-        encode = f", or encode up to {MAX_CATEGORIES:,} values with --one-hot" if labelled else ""
-        raise InputError(
-            f"{origin.at(row, str(column))}: {values[row]!r} is text. "
-            f"Leave out the column with --drop {column.number}{encode}"
-        )
-    notes.append(f"Text {column} became {len(categories)} columns of 0 and 1.")
-    return [(str(column), np.where(codes < 0, np.nan, codes == i)) for i in range(len(categories))]

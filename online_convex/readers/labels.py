@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from online_convex.readers.source import Source, listing
+from online_convex.readers.source import Source, fold, listing
 from online_convex.rows import Array
 from theory.errors import InputError, unknown
 
@@ -16,7 +16,8 @@ def two_classes(source: Source, positive: str | None, notes: list[str]) -> Array
     """+1 for the class `positive`, or else for the larger of two, and -1 for the rest."""
     labels = keys = source.labels
     if labels.dtype == object:
-        keys = np.array([label.casefold() for label in labels], dtype=object)
+        folded = {label: fold(label) for label in set(labels)}
+        keys = np.array([folded[label] for label in labels])
     elif positive is None and (np.abs(labels) == 1).all():
         return labels
     classes, first, codes = np.unique(keys, return_index=True, return_inverse=True)
@@ -28,9 +29,8 @@ def two_classes(source: Source, positive: str | None, notes: list[str]) -> Array
     elif len(classes) == 2:
         chosen = 1
     else:
-        found = [
-            f"{_shown(labels[i])} ({source.origin.unit} {source.origin.numbers[i]})" for i in first
-        ]
+        unit, numbers = source.origin.unit, source.origin.numbers
+        found = [f"{_shown(labels[i])} ({unit} {numbers[i]})" for i in first]
         raise InputError(
             f"{source.origin.name}: this loss needs two classes, and {source.label_column} has "
             f"{len(classes):,}: {listing(found)}. Name the class that is +1 with --positive, "
@@ -46,15 +46,15 @@ def real_targets(source: Source) -> Array:
     if source.labels.dtype == object:
         row = next((i for i, x in enumerate(source.labels) if _key(x, False) is None), 0)
         raise InputError(
-            f"{source.origin.at(row, source.label_column)}: {source.labels[row]!r} is not a number. "
-            "Choose a table's label column with --target, or use --loss logistic for classes"
+            f"{source.origin.at(row, source.label_column)}: {source.labels[row]!r} is not a "
+            "number. Choose a table's label column with --target, or --loss logistic for classes"
         )
     return source.labels
 
 
 def _key(label: str, text: bool) -> str | float | None:
     """What a label that the user typed is compared by."""
-    label = label.strip().casefold()
+    label = fold(label)
     if text:
         return label
     with suppress(ValueError):

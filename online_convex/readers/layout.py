@@ -6,13 +6,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
-from online_convex.readers.cells import is_missing, is_number
+from online_convex.readers.cells import is_date, is_missing, is_number
 from online_convex.readers.options import DataOptions
+from online_convex.readers.source import Origin, check_dimension
 from theory.errors import InputError
 
 _SEPARATORS = "\t;|, "
 """In order of preference: a comma or space may also stand inside the cells of the others."""
 _SAMPLE = 50
+_VOTERS = 7
 
 
 @dataclass(frozen=True)
@@ -36,12 +38,14 @@ def records(lines: Sequence[str], separator: str) -> Iterator[tuple[int, list[st
         position = reader.line_num
 
 
-def detect_layout(lines: list[str], path: str, options: DataOptions) -> Layout:
+def detect_layout(lines: list[str], origin: Origin, options: DataOptions) -> Layout:
+    path = origin.name
     for separator in _SEPARATORS:
         sample = list(islice(records(lines, separator), _SAMPLE))
         width = Counter(len(cells) for _, cells in reversed(sample)).most_common(1)[0][0]
         if width > 1:
             break
+    check_dimension(width, path)
     while options.skip is None and len(sample) > 1 and _is_title(sample[0][1], sample[1][1], width):
         del sample[0]
     titles, first = sample[0]
@@ -53,6 +57,12 @@ def detect_layout(lines: list[str], path: str, options: DataOptions) -> Layout:
         return Layout(separator, titles, titles, None, width)
     if len(sample) == 1:
         raise InputError(f"{path}: there are no rows below the header")
+    if _is_second_header(body):
+        line = origin.numbers[sample[1][0]]
+        raise InputError(
+            f"{path}, line {line}: a second row of names or units. Pass over both with "
+            f"--skip {line} --no-header, or take the names from this one with --skip {line - 1}"
+        )
     names = [names[0].lstrip("#").strip(), *names[1:], *[""] * (width - len(names))]
     return Layout(separator, titles, sample[1][0], names, len(names))
 
@@ -74,19 +84,17 @@ def _has_header(first: list[str], body: list[list[str]], path: str) -> bool:
     """A header has text above columns of numbers, and a row of data has numbers."""
     if not body:
         return not any(map(is_number, first))
-    above_numbers = [
-        cell
-        for cell, column in zip(first, zip(*body, strict=True), strict=False)
-        if not is_missing(cell) and sum(map(is_number, column)) > sum(map(_is_word, column))
-    ]
-    numbers = [cell for cell in above_numbers if is_number(cell)]
+    above_numbers = _above_values(first, body)
+    numbers = [cell for cell in above_numbers if not _is_word(cell)]
     if above_numbers and not numbers:
         return True
     counting = len(numbers) > 1 and any(
         numbers == [str(start + i) for i in range(len(numbers))] for start in (0, 1)
     )
     # Small whole numbers are ordinary data, but above fractions they are numbered columns.
-    if counting and (len(numbers) > 3 or not first[0] or any("." in cell for cell in body[0])):
+    if counting and (
+        len(numbers) + int(numbers[0] == "0") > 3 or not first[0] or "." in "".join(body[0])
+    ):
         doubt = "counts the columns"
     elif len(numbers) < len(above_numbers):
         doubt = "mixes text and numbers"
@@ -100,5 +108,20 @@ def _has_header(first: list[str], body: list[list[str]], path: str) -> bool:
     )
 
 
+def _is_second_header(body: list[list[str]]) -> bool:
+    cells = _above_values(body[0], body[1:]) if len(body) > 1 else []
+    return len(cells) > 1 and all(map(_is_word, cells))
+
+
+def _above_values(row: list[str], below: list[list[str]]) -> list[str]:
+    """The filled cells of `row` that stand above a column of mostly numbers or dates."""
+    return [
+        cell
+        for cell, column in zip(row, zip(*below[:_VOTERS], strict=True), strict=False)
+        if not is_missing(cell)
+        and sum(-1 if _is_word(x) else not is_missing(x) for x in column) > 0
+    ]
+
+
 def _is_word(cell: str) -> bool:
-    return not (is_number(cell) or is_missing(cell))
+    return not (is_number(cell) or is_missing(cell) or is_date(cell))

@@ -17,9 +17,8 @@ _ROW = re.compile(
 
 
 def is_libsvm(text: str) -> bool:
-    return (
-        ":" in text and _ROW.search(text, 0, text.find("\n", 100_000) % (len(text) + 1)) is not None
-    )
+    """Whether any line is a LIBSVM row. The first ones may be comments, or have no features."""
+    return ":" in text and _ROW.search(text) is not None
 
 
 def read_libsvm(text: str, path: str, options: DataOptions) -> Source:
@@ -32,7 +31,7 @@ def read_libsvm(text: str, path: str, options: DataOptions) -> Source:
     except (ValueError, OverflowError):
         raise _first_fault(lines, path) from None
     numbers = [n for n, line in enumerate(lines, 1) if line.lstrip()[:1] not in ("", "#")]
-    return Source(csr_array(features), labels, Origin(path, "line", numbers))
+    return Source(csr_array(features), labels, Origin(path, "line", numbers), columns=())
 
 
 def _parse(text: str) -> Any:

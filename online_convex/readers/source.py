@@ -1,5 +1,6 @@
 """What every reader returns: numbers, and the names by which a message points at one of them."""
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -26,7 +27,10 @@ class Origin:
 
 @dataclass(frozen=True, eq=False)
 class Source:
-    """Features and labels, with NaN in a missing cell. Text labels have the dtype `object`."""
+    """Features and labels, with NaN in a missing cell. Text labels have the dtype `object`.
+
+    `columns` names the features: None for their positions, and empty where a line says enough.
+    """
 
     features: Matrix
     labels: NDArray[Any]
@@ -35,7 +39,14 @@ class Source:
     label_column: str = "the label"
 
     def cell(self, row: int, column: int) -> str:
-        return self.origin.at(row, self.columns[column] if self.columns else f"column {column}")
+        if self.columns is None:
+            return self.origin.at(row, f"column {column}")
+        return self.origin.at(row, self.columns[column] if self.columns else None)
+
+
+def fold(text: str) -> str:
+    """Text without the differences that people do not mean: case, spacing and Unicode form."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def listing(items: Sequence[Any], limit: int = 8) -> str:

@@ -1,16 +1,21 @@
 """Delimited text to a frame whose rows know their lines."""
 
 import csv
+import re
 from io import BytesIO
 
 import pandas as pd
 
-from online_convex.readers.cells import MISSING, detect_decimal
+from online_convex.readers.cells import MISSING, detect_decimal, doubtful_mark
 from online_convex.readers.frames import read_columns
 from online_convex.readers.layout import Layout, detect_layout, records
 from online_convex.readers.options import DataOptions
 from online_convex.readers.source import Origin, Source, listing
 from theory.errors import InputError
+
+_SUMMARY = re.compile(r'[\s",;|]*+(?:(?:grand )?totals?|sum|mean|average):?[\s",;|]', re.IGNORECASE)
+_DOUBTFUL_POINT = re.compile(r"(?<![\d.])[1-9]\d{0,2}\.\d{3}(?![\d.])")
+_DECIMAL_POINT = re.compile(r"(?<![\d.])(?![1-9]\d{0,2}\.\d{3}(?!\d))\d*+\.\d++(?!\.)")
 
 
 def read_table(
@@ -21,27 +26,49 @@ def read_table(
     lines = [lines[n - 1] for n in numbers]
     if not lines:
         raise InputError(f"{path}: there are no rows" + (f" after --skip {skip}" if skip else ""))
+    origin = Origin(path, "line", numbers)
     try:
-        layout = detect_layout(lines, path, options)
+        layout = detect_layout(lines, origin, options)
         if layout.titles:
-            notes.append(
-                f"Passed over line {listing(numbers[: layout.titles])} as a title "
-                "(--skip sets the number of such lines)."
-            )
-        lines, origin = lines[layout.start :], Origin(path, "line", numbers[layout.start :])
-        frame = _parse(lines, layout, options.decimal or ".", origin)
-        decimal = options.decimal
+            titles = listing(numbers[: layout.titles])
+            notes.append(f"Passed over line {titles} as a title (--skip sets how many).")
+        body = slice(layout.start, len(lines))
+        if _ends_in_summary(lines[body]):
+            notes.append(f"Left out line {numbers[-1]}, which sums up the rows above it.")
+            body = slice(layout.start, -1)
+        lines, origin = lines[body], Origin(path, "line", numbers[body])
+        frame, rows = _parse(lines, layout, options.decimal or ".", origin), origin
         if len(frame) != len(lines):
             starts = [origin.numbers[start] for start, _ in records(lines, layout.separator)]
-            notes.append("Some quoted cells span several lines.")
-        else:
-            starts = origin.numbers
-        rows = Origin(path, "line", starts)
-        if decimal is None and (decimal := detect_decimal(frame, rows)) == ",":
+            inner = sorted(set(origin.numbers) - set(starts))
+            notes.append(f"Line {listing(inner)} continues a quoted cell of the row above.")
+            rows = Origin(path, "line", starts)
+        decimal = options.decimal or detect_decimal(frame, rows)
+        if options.decimal is None and decimal == ",":
             frame = _parse(lines, layout, decimal, origin)
+        elif options.decimal is None and layout.separator == ";":
+            _refuse_doubtful_points(lines, origin)
     except csv.Error as error:
         raise InputError(f"{path} is not a table: {error}. Is a quote left open?") from None
     return read_columns(frame, layout.names, rows, decimal, labelled, options, notes)
+
+
+def _ends_in_summary(lines: list[str]) -> bool:
+    """A word that also starts other rows is a value of the first column."""
+    return (
+        len(lines) > 2
+        and bool(_SUMMARY.match(lines[-1]))
+        and not any(map(_SUMMARY.match, lines[:-1]))
+    )
+
+
+def _refuse_doubtful_points(lines: list[str], origin: Origin) -> None:
+    """Where cells are split by semicolons, 1.234 often means 1234, unless some 0.5 shows not."""
+    if any(map(_DECIMAL_POINT.search, lines)):
+        return
+    for position, line in enumerate(lines):
+        if found := _DOUBTFUL_POINT.search(line):
+            raise doubtful_mark(origin.at(position), found[0])
 
 
 def _parse(lines: list[str], layout: Layout, decimal: str, origin: Origin) -> pd.DataFrame:
@@ -57,7 +84,6 @@ def _parse(lines: list[str], layout: Layout, decimal: str, origin: Origin) -> pd
             na_values=MISSING,
             keep_default_na=False,
             skipinitialspace=True,
-            float_precision="round_trip",
             low_memory=False,
         )
     except pd.errors.ParserError:
