@@ -11,8 +11,11 @@ from online_convex.readers.options import DataOptions
 from online_convex.readers.source import Origin, check_dimension
 from theory.errors import InputError
 
-_SEPARATORS = "\t;|, "
-"""In order of preference: a comma or space may also stand inside the cells of the others."""
+_SEPARATORS = "\t;|, \t"
+"""In order of preference: a comma or space may also stand inside the cells of the others.
+
+The last is what remains for a single column, whose name a space must not split.
+"""
 _SAMPLE = 50
 _VOTERS = 7
 

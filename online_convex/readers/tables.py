@@ -13,6 +13,7 @@ from online_convex.readers.options import DataOptions
 from online_convex.readers.source import Origin, Source, listing
 from theory.errors import InputError
 
+_CONTENT = re.compile(r'[^\s",;|]')
 _SUMMARY = re.compile(r'[\s",;|]*+(?:(?:grand )?totals?|sum|mean|average):?[\s",;|]', re.IGNORECASE)
 _DOUBTFUL_POINT = re.compile(r"(?<![\d.])[1-9]\d{0,2}\.\d{3}(?![\d.])")
 _DECIMAL_POINT = re.compile(r"(?<![\d.])(?![1-9]\d{0,2}\.\d{3}(?!\d))\d*+\.\d++(?!\.)")
@@ -22,7 +23,7 @@ def read_table(
     text: str, path: str, labelled: bool, options: DataOptions, notes: list[str]
 ) -> Source:
     lines, skip = text.split("\n"), options.skip or 0
-    numbers = [n for n, line in enumerate(lines, 1) if n > skip and line.strip(' \t,;|"\xa0')]
+    numbers = [n for n, line in enumerate(lines, 1) if n > skip and _CONTENT.search(line)]
     lines = [lines[n - 1] for n in numbers]
     if not lines:
         raise InputError(f"{path}: there are no rows" + (f" after --skip {skip}" if skip else ""))

@@ -53,3 +53,7 @@ def test_prices_near_one_are_prices():
 def test_bad_prices_are_refused(read, text, message):
     with pytest.raises(InputError, match=message):
         read(text, "prices")
+
+
+def test_one_asset_may_have_a_name_with_spaces(read):
+    assert read("Adj Close\n10\n15\n30\n", "prices")[0].features.tolist() == [[1.5], [2]]

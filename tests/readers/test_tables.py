@@ -37,7 +37,7 @@ SAME = {
     "padded title": "Results,,\n,,\n" + CLEAN,
     "separator hint": "sep=;\n" + EUROPEAN,
     "commented header": "# a,b,y\n" + BODY,
-    "blank rows": CLEAN.replace("\n", "\n\n,,\n"),
+    "blank rows": CLEAN.replace("\n", "\n\n,,\n\x0c\n"),
     "quoted names": '"a; cm","b, ""net""",y\n' + BODY,
     "name on two lines": '"a\ncm",b,y\n' + BODY,
     "trailing separators": CLEAN.replace("\n", ",\n"),
