@@ -26,6 +26,21 @@ class Rows:
         """Rows of equal weight."""
         return cls(features, labels, np.ones(len(labels)))
 
+    @classmethod
+    def stack(cls, blocks: "list[Rows]") -> "Rows":
+        """The rows of all the blocks, in order."""
+        if len(blocks) == 1:
+            return blocks[0]
+        matrices = [block.features for block in blocks]
+        if any(block.sparse for block in blocks):
+            from scipy import sparse
+
+            features = sparse.vstack([sparse.csr_array(m) for m in matrices], format="csr")
+        else:
+            features = np.concatenate(matrices)
+        labels = np.concatenate([block.labels for block in blocks])
+        return cls(features, labels, np.concatenate([block.weights for block in blocks]))
+
     def __len__(self) -> int:
         return len(self.labels)
 

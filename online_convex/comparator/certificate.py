@@ -1,0 +1,66 @@
+"""A lower bound on the least loss, by weak duality. It trusts nothing that a solver did.
+
+A convex loss lies above any mixture of its tangents. Give each row such a line: their sum is a
+linear function below the objective, and its least value over the domain is known in closed form.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from online_convex.comparator.objective import Best, Objective
+from online_convex.rows import Array
+
+_BALANCED = 1e-12
+"""On all of space the lines must sum to a constant. This is the relative error allowed in that."""
+
+
+def certify(objective: Objective, point: Array, proposed: Array) -> Best:
+    """The loss at a point, and the gap that lines of about the proposed slopes prove."""
+    exact = replace(objective, width=0.0) if objective.width else objective
+    rows, domain = exact.rows, exact.domain
+    predictions = rows.features @ point
+    values, slopes = exact.at(predictions, 0, 1)
+    drops, slopes = _lines(exact, predictions, values, slopes, proposed)
+    loss, gap = exact.total(values, point), float(rows.weights @ drops)
+
+    gradient = exact.gradient(slopes, point)
+    if exact.unconfined:
+        size = (abs(rows.features).T @ rows.weights) * np.abs(slopes).max()
+        balanced = (np.abs(gradient) <= _BALANCED * size).all()
+        gap += float(np.abs(gradient) @ np.abs(point)) if balanced else math.inf
+    else:
+        move = np.asarray(domain.lowest(gradient - exact.l2 * point, exact.l2)) - point
+        gap -= float(gradient @ move + exact.l2 / 2 * (move @ move))
+    if math.isnan(gap):
+        gap = math.inf
+    if exact.loss.least is not None:
+        gap = min(gap, loss - exact.loss.least * float(rows.weights.sum()))
+    return Best(point, loss, max(gap, 0))
+
+
+def _lines(
+    objective: Objective, predictions: Array, values: Array, slopes: Array, proposed: Array
+) -> tuple[Array, Array]:
+    """For each row a line under its loss: how far below it passes at the prediction, and its slope.
+
+    It mixes the tangent at the prediction with one further off, whose slope has passed the
+    proposed one. Where the loss has no such slope, the nearest is taken.
+    """
+    wanted = np.nan_to_num(proposed - slopes)
+    far_slopes, far_drops = slopes.copy(), np.zeros(len(slopes))
+    scale = float(np.abs(predictions).mean() + np.abs(objective.rows.labels).mean()) or 1.0
+    unmet = np.flatnonzero(wanted)
+    for distance in scale * np.geomspace(1e-12, 1e4, 17):
+        if not len(unmet):
+            break
+        shift = np.copysign(distance, wanted[unmet])
+        there, slope = objective.at(predictions[unmet] + shift, 0, 1, part=unmet)
+        further = ((slope - far_slopes[unmet]) * shift > 0) & np.isfinite(there + slope)
+        far_slopes[unmet[further]] = slope[further]
+        far_drops[unmet[further]] = (values[unmet] - there + slope * shift)[further]
+        unmet = unmet[np.abs(far_slopes[unmet] - slopes[unmet]) < np.abs(wanted[unmet])]
+    reach = far_slopes - slopes
+    share = np.clip(np.divide(wanted, reach, out=np.zeros(len(reach)), where=reach != 0), 0, 1)
+    return share * np.maximum(far_drops, 0), slopes + share * reach

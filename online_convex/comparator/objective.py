@@ -1,0 +1,122 @@
+"""The summed loss that a comparator minimises, and the answer to that problem."""
+
+import math
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+import numpy as np
+import sympy
+
+from online_convex.domains import Domain
+from online_convex.evaluation import Evaluator
+from online_convex.rows import Array, Rows
+from theory import nodes
+from theory.losses import LABEL, PREDICTION, Loss
+from theory.nodes import Expr
+
+TOLERANCE = 1e-10
+"""The gap at which a solve stops, relative to the loss."""
+
+_WIDTH = sympy.Symbol("width")
+
+
+@dataclass(frozen=True, eq=False)
+class Best:
+    """The least summed loss lies between `loss - gap` and `loss`."""
+
+    point: Array | None
+    """None where no best point exists. `loss` is then the infimum, which may be -∞."""
+    loss: float
+    gap: float
+
+    def merge(self, other: "Best") -> "Best":
+        """The better point of the two, with the better certificate."""
+        better = other if other.loss < self.loss or math.isnan(self.loss) else self
+        lower = np.fmax(self.loss - self.gap, other.loss - other.gap)
+        gap = better.gap if better.point is None else max(better.loss - float(lower), 0)
+        return Best(better.point, better.loss, gap if gap >= 0 else math.inf)
+
+
+@dataclass(frozen=True, eq=False)
+class Objective:
+    rows: Rows
+    loss: Loss
+    l2: float
+    domain: Domain
+    width: float = 0.0
+    """If positive, each kink of the loss is rounded over about this width."""
+
+    def __call__(self, point: Array) -> float:
+        (values,) = self.at(self.rows.features @ point, 0)
+        return self.total(values, point)
+
+    def total(self, values: Array, point: Array) -> float:
+        penalty = self.l2 / 2 * (point @ point) if self.l2 else 0
+        return float(self.rows.weights @ values + penalty)
+
+    def at(self, predictions: Array, *orders: int, part: Array | slice = slice(None)) -> list[Array]:
+        """Derivatives of each row's loss in its prediction, of the given orders."""
+        known = {PREDICTION: predictions, LABEL: self.rows.labels[part], _WIDTH: self.width}
+        loss = rounded(self.loss) if self.width else self.loss
+        evaluate = Evaluator(known)
+        values = [evaluate(getattr(loss, ("value", "slope", "curvature")[k])) for k in orders]
+        return [v if np.ndim(v) else np.full(len(predictions), v) for v in values]
+
+    def gradient(self, slopes: Array, point: Array) -> Array:
+        return self._transposed @ (self.rows.weights * slopes) + self.l2 * point
+
+    @cached_property
+    def _transposed(self) -> Array:
+        return self.rows.features.T
+
+    @property
+    def unconfined(self) -> bool:
+        """Whether neither the domain nor a penalty keeps the best point from running away."""
+        return not self.domain.bounded and not self.l2
+
+    @property
+    def kinked(self) -> bool:
+        return self.loss.smoothness is None and rounded(self.loss).value != self.loss.value
+
+    @cached_property
+    def size(self) -> float:
+        """The summed size of the losses at the centre, which gives "small" its meaning."""
+        (values,) = self.at(self.rows.features @ self.domain.centre(self.rows.dimension), 0)
+        size = float(self.rows.weights @ np.abs(values))
+        return size if 0 < size < math.inf else float(self.rows.weights.sum())
+
+    def slack(self, value: float) -> float:
+        return TOLERANCE * (abs(value) + 1e-5 * self.size)
+
+    def settled(self, best: Best) -> bool:
+        return best.gap <= self.slack(best.loss)
+
+
+class _RoundedSize(nodes.Defined):
+    """√(r² + width²). Its derivatives are spelled out, since SymPy's would cancel badly."""
+
+    def meaning(self) -> Expr:
+        return sympy.sqrt(self.args[0] ** 2 + _WIDTH**2)
+
+    def fdiff(self, argindex: int = 1) -> Expr:
+        return _RoundedSign(*self.args)
+
+
+class _RoundedSign(nodes.Defined):
+    def meaning(self) -> Expr:
+        return self.args[0] / _RoundedSize(*self.args)
+
+    def fdiff(self, argindex: int = 1) -> Expr:
+        size = _RoundedSize(*self.args)
+        return _WIDTH**2 / size**3
+
+
+@cache
+def rounded(loss: Loss) -> Loss:
+    """The loss with each abs, max and min made smooth."""
+    value = (
+        loss.value.replace(nodes.Absolute, _RoundedSize)
+        .replace(nodes.Maximum, lambda a, b: (a + b + _RoundedSize(a - b)) / 2)
+        .replace(nodes.Minimum, lambda a, b: (a + b - _RoundedSize(a - b)) / 2)
+    )
+    return Loss(loss.name, value)

@@ -1,0 +1,41 @@
+"""Logistic losses have no best point when some direction improves some rows and harms none."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from online_convex.comparator.newton import model_at
+from online_convex.comparator.objective import Objective
+from online_convex.rows import Array
+
+
+def separated_rows(objective: Objective, point: Array, search: bool) -> NDArray[np.bool_]:
+    """The rows whose loss such a direction drives to 0, given a point of nearly least loss.
+
+    Unless the point itself separates every row, finding the direction takes a `search`.
+    """
+    rows = objective.rows
+    margins = rows.labels * (rows.features @ point)
+    informative = rows.squared_norms() > 0
+    if (margins[informative] > 0).all():
+        return informative
+    none = np.zeros(len(rows), dtype=bool)
+    if not search:
+        return none
+
+    # At a best point Newton's step is nothing. On the way to infinity it adds about 1 to a margin.
+    step = model_at(objective, point).step
+    gains = rows.labels * (rows.features @ step)
+    if not gains.max() > 0.1:
+        return none
+    staying = (gains < 0.1) & (margins < 20)
+    scales = np.sqrt(np.diag(rows.gram(np.ones(len(rows)))))
+    scales[scales == 0] = 1
+    sizes, axes = np.linalg.eigh(rows.gram(staying * 1.0) / np.outer(scales, scales))
+    null = axes[:, sizes <= 1e-13 * len(point)]
+    for guess in (step, point):
+        direction = null @ (null.T @ (guess * scales)) / scales
+        gains = rows.labels * (rows.features @ direction)
+        noise = 1e-10 * gains.max()
+        if gains.max() > 0.1 and gains.min() >= -noise:
+            return gains > 1e3 * noise
+    return none

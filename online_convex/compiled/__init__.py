@@ -1,0 +1,1 @@
+"""From expression graphs to cached Numba loops."""

@@ -1,0 +1,122 @@
+"""Expression graphs evaluated with NumPy. The last axis of an array runs over coordinates."""
+
+import math
+import operator
+from collections.abc import Callable, Mapping
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import sympy
+
+from theory import nodes
+from theory.errors import InputError
+from theory.nodes import Expr
+
+MAX_SERIES = 10_000_000
+
+_FUNCTIONS: dict[type, Callable[..., Any]] = {
+    sympy.Add: lambda *terms: reduce(operator.add, terms),
+    sympy.And: lambda *tests: reduce(np.logical_and, tests),
+    sympy.Or: lambda *tests: reduce(np.logical_or, tests),
+    sympy.Not: np.logical_not,
+    sympy.Lt: np.less,
+    sympy.Le: np.less_equal,
+    sympy.Gt: np.greater,
+    sympy.Ge: np.greater_equal,
+    sympy.Eq: np.equal,
+    sympy.Ne: np.not_equal,
+    sympy.exp: np.exp,
+    sympy.log: np.log,
+    sympy.sin: np.sin,
+    sympy.cos: np.cos,
+    sympy.tanh: np.tanh,
+    nodes.Log1p: np.log1p,
+    nodes.Where: np.where,
+    nodes.Absolute: np.abs,
+    nodes.Sign: np.sign,
+    nodes.Floor: np.floor,
+    nodes.Quotient: np.divide,
+    nodes.Maximum: np.maximum,
+    nodes.Minimum: np.minimum,
+    nodes.Total: lambda v: np.atleast_1d(v).sum(axis=-1, keepdims=True),
+    nodes.MaxNorm: lambda v: np.abs(np.atleast_1d(v)).max(axis=-1, keepdims=True),
+    nodes.Constant: lambda schedule: np.float64(np.ndim(schedule) == 0),
+}
+
+
+class Evaluator:
+    """Evaluates expressions from what is known: numbers, arrays, or further expressions.
+
+    It remembers every node, so expressions that share a part compute it once.
+    """
+
+    def __init__(self, known: Mapping[Expr, Any]) -> None:
+        self._known = known
+        self._values: dict[Expr, Any] = {}
+
+    def __call__(self, expr: Expr) -> Any:
+        with np.errstate(all="ignore"):
+            return self._value(expr)
+
+    def given(self, changes: Mapping[Expr, Any]) -> "Evaluator":
+        return Evaluator({**self._known, **changes})
+
+    def _value(self, node: Expr) -> Any:
+        value = self._values.get(node)
+        if value is None:
+            value = self._values[node] = self._compute(node)
+        return value
+
+    def _compute(self, node: Expr) -> Any:
+        known = self._known.get(node)
+        if known is not None:
+            if isinstance(known, sympy.Basic):
+                return self._value(known)
+            return known if isinstance(known, np.ndarray) else np.float64(known)
+        function = _FUNCTIONS.get(type(node))
+        if function:
+            return function(*map(self._value, node.args))
+        if node.is_Number or node.is_NumberSymbol:
+            return np.float64(node)
+        if node in (sympy.true, sympy.false):
+            return np.bool_(bool(node))
+        if node.is_Mul:
+            above, below = (self._product(factors) for factors in nodes.fraction(node))
+            return above if isinstance(below, float) and below == 1 else above / below
+        if node.is_Pow:
+            return _power(self._value(node.base), self._value(node.exp))
+        if isinstance(node, nodes.Defined):
+            return self._value(node.meaning())
+        if isinstance(node, nodes.At):
+            return self.given({nodes.ROUND: self._value(node.args[1])})._value(node.args[0])
+        if isinstance(node, nodes.Series):
+            return self._series(*node.args)
+        raise InputError(f"{node} has no meaning here")
+
+    def _product(self, factors: list[Expr]) -> Any:
+        values = sorted(map(self._value, factors), key=np.size)
+        return reduce(operator.mul, values) if values else np.float64(1)
+
+    def _series(self, term: Expr, index: Expr, last: Expr) -> Any:
+        own = {index, *(inner.args[1] for inner in term.atoms(nodes.Series))}
+        if term.atoms(nodes.Index) - own:
+            raise InputError("an inner series may use an outer index only as its last index")
+        ends = np.maximum(self._value(last), 0)
+        if not np.max(ends) <= MAX_SERIES:
+            raise InputError(f"a series may have at most {MAX_SERIES:,} terms")
+        indices = np.arange(1.0, int(np.max(ends)) + 1)
+        terms = self.given({index: indices})._value(term) + np.zeros_like(indices)
+        sums = np.insert(np.cumsum(terms, axis=-1), 0, 0, axis=-1)
+        if sums.ndim == 1:
+            return sums[ends.astype(int)]
+        return np.take_along_axis(sums, np.broadcast_to(ends.astype(int), (len(sums), 1)), axis=1)
+
+
+def _power(base: Any, exponent: Any) -> Any:
+    if np.ndim(exponent) == 0:
+        return 1 / np.sqrt(base) if exponent == -0.5 else base**exponent
+    # β^t underflows for nearly all of a long run, and NumPy's power is slow when it does.
+    if np.ndim(base) == 0 and 0 < base < 1 and exponent.min() * math.log(base) < -746:
+        return np.zeros(exponent.shape)
+    return base**exponent

@@ -1,0 +1,47 @@
+"""Independent runs, shared between the processor's cores. The compiled loops release the GIL."""
+
+import os
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeAlias, TypeVar
+
+Advance: TypeAlias = Callable[[int], None]
+Progress: TypeAlias = Callable[[int, int], None]
+"""Told how many rounds are done, and how many there are in all."""
+
+Job, Result = TypeVar("Job"), TypeVar("Result")
+
+
+class _Abandoned(Exception):
+    """Ends a run whose caller has been interrupted."""
+
+
+def run_all(
+    run: Callable[[Job, Advance], Result],
+    jobs: Sequence[Job],
+    rounds: int,
+    progress: Progress | None,
+    threaded: bool = True,
+) -> list[Result]:
+    """Each job's result, in order. A run of `rounds` rounds reports each stretch to `Advance`."""
+    lock, stopped, done = threading.Lock(), threading.Event(), 0
+
+    def advance(count: int) -> None:
+        nonlocal done
+        if stopped.is_set():
+            raise _Abandoned
+        if progress:
+            with lock:
+                done += count
+                progress(done, rounds * len(jobs))
+
+    if len(jobs) == 1 or not threaded:
+        return [run(job, advance) for job in jobs]
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    pool = ThreadPoolExecutor(cores)
+    try:
+        return list(pool.map(lambda job: run(job, advance), jobs))
+    finally:
+        stopped.set()
+        pool.shutdown(cancel_futures=True)

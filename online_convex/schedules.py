@@ -1,0 +1,69 @@
+"""The values of a method's parameters over a stretch of rounds, checked against their ranges."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import sympy
+
+from online_convex.evaluation import Evaluator
+from online_convex.rows import Array
+from theory.errors import InputError
+from theory.nodes import ROUND, Expr, Parameter
+from theory.parameters import Settings
+
+
+class Schedules:
+    """Evaluates what depends only on the parameters and t, outside the compiled loops.
+
+    The loops read these coefficients from a table, so no value or schedule is ever compiled.
+    Every round's values are checked: the first 4,096 and a sample of the rest at once, and the
+    others when they are needed.
+    """
+
+    def __init__(self, settings: Settings, last: int, constants: Mapping[str, float] = {}) -> None:
+        self._settings = settings
+        self._known = settings.definitions | {sympy.Symbol(k): v for k, v in constants.items()}
+        self._varying = {name for name, value in settings.values.items() if value.has(ROUND)}
+        sample = np.arange(1.0, min(last, 4096) + 1)
+        if last > 4096:
+            sample = np.concatenate([sample, np.geomspace(4096, last, 256).round()])
+        self._check(self.at(sample), set(settings.values))
+
+    def at(self, rounds: Array) -> Evaluator:
+        return Evaluator({**self._known, ROUND: rounds})
+
+    def over(self, first: int, count: int) -> Evaluator:
+        """An evaluator for rounds `first` to `first + count - 1`."""
+        evaluate = self.at(np.arange(float(first), first + count))
+        if first + count > 4097:
+            self._check(evaluate, self._varying)
+        return evaluate
+
+    def _check(self, evaluate: Evaluator, names: set[str]) -> None:
+        for name in sorted(names):
+            self._insist(evaluate, np.isfinite(evaluate(Parameter(name))), {name}, "a finite number")
+        for requirement in self._settings.requirements:
+            if requirement.names & names:
+                met = evaluate(requirement.condition)
+                wording = requirement.wording or requirement.formula
+                self._insist(evaluate, met, requirement.names - {"t"}, wording)
+
+    def _insist(self, evaluate: Evaluator, met: Array, names: set[str], wording: str) -> None:
+        if np.all(met):
+            return
+        rounds = evaluate(ROUND)
+        where = int(np.argmin(np.broadcast_to(met, rounds.shape)))
+        found = " and ".join(
+            f"{name} is {np.broadcast_to(evaluate(sympy.Symbol(name)), rounds.shape)[where]:.10g}"
+            for name in sorted(names)
+        )
+        when = f" at t = {rounds[where]:.0f}" if names & self._varying else ""
+        raise InputError(f"bad parameter: {found}{when}, but the method needs {wording}")
+
+
+def tabulate(evaluate: Evaluator, coefficients: Sequence[Expr], count: int) -> Array:
+    """The table that a compiled loop reads: a row for each coefficient, a column for each round."""
+    table = np.empty((len(coefficients), count))
+    for row, coefficient in zip(table, coefficients, strict=True):
+        row[:] = evaluate(coefficient)
+    return table

@@ -1,0 +1,154 @@
+"""Formulas from text. The text is parsed into a syntax tree and never run as Python."""
+
+import ast
+import operator
+import sys
+from collections.abc import Callable, Collection, Mapping
+from functools import partial, reduce
+from typing import Any, TypeAlias
+
+import sympy
+
+from theory import nodes, terms
+from theory.errors import InputError, unknown
+from theory.nodes import Expr
+from theory.terms import Term
+
+Formula: TypeAlias = str | float | Term
+Functions: TypeAlias = Mapping[str, Callable[..., Term]]
+
+MAX_LENGTH = 2000
+MAX_DEPTH = 40
+
+_OPERATORS: dict[type, Callable[..., Any]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.FloorDiv: operator.floordiv,
+    ast.Mod: operator.mod,
+    ast.Pow: operator.pow,
+    ast.USub: operator.neg,
+    ast.UAdd: operator.pos,
+    ast.Not: operator.invert,
+    ast.And: operator.and_,
+    ast.Or: operator.or_,
+    ast.BitAnd: operator.and_,
+    ast.BitOr: operator.or_,
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
+}
+
+ARITHMETIC: Functions = {
+    **terms.FUNCTIONS,
+    "abs": operator.abs,
+    "mod": operator.mod,
+    "ceil": lambda a: -terms.floor(-a),
+    "max": lambda *values: reduce(terms.maximum, values),
+    "min": lambda *values: reduce(terms.minimum, values),
+}
+
+
+def _series(term: Term, index: Term, last: Term) -> Term:
+    if not index.expr.is_Symbol:
+        raise TypeError("write series(term, index, last), with a name as the index")
+    bound = nodes.Index(index.expr.name)
+    return Term(nodes.Series(term.expr.xreplace({index.expr: bound}), bound, last.expr))
+
+
+def _summary(node: type, value: Term) -> Term:
+    return Term(node(terms.number(value)))
+
+
+SUMMARIES: Functions = {
+    **ARITHMETIC,
+    "sum": partial(_summary, nodes.Sum),
+    "peak": partial(_summary, nodes.Peak),
+    "least": partial(_summary, nodes.Least),
+    "constant": partial(_summary, nodes.Constant),
+    "earlier": partial(_summary, nodes.Earlier),
+    "at": lambda schedule, when: Term(nodes.At(terms.number(schedule), terms.number(when))),
+    "series": _series,
+}
+
+
+def parse(
+    formula: Formula,
+    what: str,
+    names: Collection[str] | None = None,
+    functions: Functions = ARITHMETIC,
+) -> Term:
+    """Read a formula that may use `names` (any, if None). Errors begin with `what`."""
+    try:
+        if isinstance(formula, str):
+            term = _build(_syntax(formula), functions, 0)
+        else:
+            term = _real(Term(terms.expression(formula)))
+        if names is not None:
+            for name in sorted({symbol.name for symbol in term.expr.free_symbols} - set(names)):
+                raise unknown("name", name, names)
+    except (ValueError, TypeError, ArithmeticError) as error:
+        raise InputError(f"{what}: {error or 'it divides by zero'}") from None
+    return term
+
+
+def parse_number(formula: Formula, what: str, names: Collection[str] | None) -> Expr:
+    """Read a formula for one number, which has no use for functions of vectors."""
+    expr = terms.number(parse(formula, what, names))
+    if expr.has(nodes.Reduction):
+        raise InputError(f"{what}: norms and inner products apply to vectors, and there is none")
+    return expr
+
+
+def _syntax(text: str) -> ast.expr:
+    if len(text) > MAX_LENGTH:
+        raise InputError(f"a formula may have at most {MAX_LENGTH} characters")
+    try:
+        return ast.parse(" ".join(text.replace("^", "**").split()), mode="eval").body
+    except (SyntaxError, RecursionError, MemoryError):
+        raise InputError(f"cannot read {text!r} as a formula, such as 0.5/sqrt(t)") from None
+
+
+def _build(node: ast.expr, functions: Functions, depth: int) -> Term:
+    if depth > MAX_DEPTH:
+        raise InputError(f"a formula may nest at most {MAX_DEPTH} operations")
+    build = partial(_build, functions=functions, depth=depth + 1)
+    match node:
+        case ast.Constant(value=int() | float() as value):
+            term = Term(terms.expression(value))
+        case ast.Name(id=name):
+            term = Term(sympy.pi if name == "pi" else sympy.Symbol(name))
+        case ast.UnaryOp(op=op) if type(op) in _OPERATORS:
+            term = _OPERATORS[type(op)](build(node.operand))
+        case ast.BinOp(op=op) if type(op) in _OPERATORS:
+            term = _OPERATORS[type(op)](build(node.left), build(node.right))
+        case ast.BoolOp(op=logic):
+            term = reduce(_OPERATORS[type(logic)], map(build, node.values))
+        case ast.Compare(ops=ops) if all(type(op) in _OPERATORS for op in ops):
+            sides = [build(side) for side in (node.left, *node.comparators)]
+            links = [_OPERATORS[type(op)](*sides[i : i + 2]) for i, op in enumerate(ops)]
+            term = reduce(operator.and_, links)
+        case ast.Call(func=ast.Name(id=name), keywords=[]):
+            if name not in functions:
+                raise unknown("function", name, functions)
+            term = functions[name](*map(build, node.args))
+        case _:
+            raise InputError(f"{ast.unparse(node)!r} is not arithmetic")
+    return _real(term)
+
+
+def _real(term: Term) -> Term:
+    """Refuse each number that floats cannot hold as soon as it appears, before it grows."""
+    expr = term.expr
+    if expr.has(sympy.zoo, sympy.nan, sympy.I):
+        raise InputError("it divides by zero, or is not a real number")
+    sizes = [max(abs(n.p), n.q) if n.is_Rational else abs(n) for n in expr.atoms(sympy.Number)]
+    if expr.is_number and not expr.atoms(sympy.Function) - expr.atoms(sympy.exp):
+        sizes.append(abs(expr.evalf()))
+    if any(size > sys.float_info.max for size in sizes):
+        raise InputError("it holds a number too large for floating point")
+    return term

@@ -1,0 +1,114 @@
+"""What we take the BSUG paper to claim, and what is true of the method and its relatives."""
+
+from theory.claims import Claim
+
+_OURS = "optaudit, docs/mathematics.md"
+
+_DEFAULT_READINGS = {"divisor": "remaining", "snapshot": "last"}
+_SETTING = {"the problem is strongly convex": "mu > 0", "the step is constant": "constant(step)"}
+_SHORT_STEP = {"the step is below 1/(2L)": "step*L < 1/2"}
+_ROUND = {"h": "step*inner", "q": "h*L"}
+_B2 = {
+    **_SETTING,
+    "a round is short: q ≤ 1/4": "q <= 1/4",
+    "the batch is large: 12κνq ≤ 1": "12*kappa*nu*q <= 1",
+}
+
+
+def _variance_factor(batch: str) -> str:
+    return f"max(n - {batch}, 0)/({batch}*(n - 1))"
+
+
+CLAIMS = (
+    Claim(
+        id="bsug/linear-rate",
+        method="bsug",
+        quantity="gap",
+        statement="With a constant step, BSUG's expected gap falls geometrically to zero.",
+        source="Song, Zhu and Xu (2020), Computer Engineering and Applications 56(22), section 3.2",
+        assumptions=_SETTING | _SHORT_STEP,
+        limit=r"\mathrm{E}\,\mathrm{gap}_s \leq C \rho^s \mathrm{\ for\ some\ } \rho < 1",
+        # A round is worth about step·inner of gradient flow. An eighth allows for every reading.
+        bound="gap_0*exp(-step*inner*mu*s/8)",
+        caveat=(
+            "We infer this claim: the paper follows SVRG's proof of linear convergence, but never "
+            "calls its own rate linear, and its formulas are missing from our copy. If its bound "
+            "has an additive term, a plateau contradicts linear convergence and not the paper."
+        ),
+    ),
+    Claim(
+        id="bsug/noise-floor",
+        method="bsug",
+        quantity="gap",
+        statement="On the mean problem BSUG stalls at a floor that has an exact formula.",
+        source=f"{_OURS}, B1",
+        readings=_DEFAULT_READINGS,
+        assumptions={
+            "every loss is ½(w - b)²": "L <= 1 and 1 <= mu",
+            "the step is constant and below 2": "constant(step) and step < 2",
+        },
+        definitions={
+            "rho": "(1 - step)**(2*inner)",
+            "C_1": "1 - (1 - step)**inner",
+            "C_2": """series(series(step*(1 - step)**(inner - j)/(batch - j + 1),
+                                    j, min(p, inner))**2, p, batch)""",
+            "F": "sigma**2*(n*C_2 - C_1**2)/(2*(n - 1)*(1 - rho))",
+        },
+        bound="F + rho**s*(gap_0 - F)",
+        equality=True,
+        theorem=True,
+    ),
+    Claim(
+        id="bsug/neighbourhood",
+        method="bsug",
+        quantity="gap",
+        statement="BSUG converges linearly to a neighbourhood of the optimum.",
+        source=f"{_OURS}, B2",
+        readings=_DEFAULT_READINGS,
+        assumptions=_B2,
+        definitions=_ROUND | {"nu": "2/batch", "F": "12/5*q*nu*sigma**2/mu"},
+        bound="(1 - h*mu)**s*gap_0 + F",
+        theorem=True,
+    ),
+    Claim(
+        id="bsug/interpolation",
+        method="bsug",
+        quantity="gap",
+        statement="When the optimum minimises every loss, BSUG converges linearly to it.",
+        source=f"{_OURS}, B3",
+        readings=_DEFAULT_READINGS,
+        assumptions=_B2 | {"the optimum minimises every loss": "sigma == 0"},
+        definitions=_ROUND | {"nu": "2/batch"},
+        bound="(1 - h*mu)**s*gap_0",
+        theorem=True,
+    ),
+    Claim(
+        id="bsug-anchored/linear-rate",
+        method="bsug-anchored",
+        quantity="gap",
+        statement="With its mean kept and its batch doubled each round, BSUG converges linearly.",
+        source=f"{_OURS}, the repair",
+        assumptions=_B2,
+        # B2's one-round inequality, unrolled. The batch has reached n long before round 64.
+        definitions={
+            **_ROUND,
+            "nu": _variance_factor("batch"),
+            "V": f"series({_variance_factor('batch*2**(r - 1)')}/(1 - h*mu)**r, r, min(s, 64))",
+        },
+        bound="(1 - h*mu)**s*(gap_0 + 12/5*h*q*sigma**2*V)",
+        caveat="This is SVRG with a growing batch. We claim no novelty for it.",
+        theorem=True,
+    ),
+    Claim(
+        id="svrg/linear-rate",
+        method="svrg",
+        quantity="gap",
+        statement="SVRG converges linearly. This is the control that must come out true.",
+        source="Johnson and Zhang (2013), Theorem 1",
+        readings={"snapshot": "random-before"},
+        assumptions=_SETTING | _SHORT_STEP | {"the round is long enough that ρ < 1": "rho < 1"},
+        definitions={"rho": "1/(mu*step*(1 - 2*L*step)*inner) + 2*L*step/(1 - 2*L*step)"},
+        bound="rho**s*gap_0",
+        theorem=True,
+    ),
+)

@@ -1,0 +1,129 @@
+"""What the SGDMNorm paper claims, and what is true of the method and its relatives."""
+
+from theory.claims import Claim
+
+_PAPER = "Huang and Zhou (2024), An Improved Stochastic Gradient Descent Optimization Algorithm with Momentum"  # noqa: E501
+_OURS = "optaudit, docs/mathematics.md"
+
+_ROOT_STEP = {
+    "the step is α/√t": "peak(alpha*sqrt(t)) <= least(alpha*sqrt(t))",
+    "the momentum does not increase": "peak(at(beta, t + 1) - beta) <= 0",
+}
+_FALLING_STEP = {
+    "the step is positive and does not increase": """
+        least(alpha) > 0 and peak(at(alpha, t + 1) - alpha) <= 0"""
+}
+_W = {"W": "sum(dot(s, x - u))"}
+_ETA = {"η stays between 1 and 2": "1 <= least(eta) and peak(eta) <= 2"}
+_COMMON_MINIMISER = {
+    "the comparator minimises every loss": "best_loss - least_loss <= 1e-13*(learner_loss - least_loss)",
+    **_ETA,
+    "ε is constant": "constant(eps)",
+}
+# The price of momentum in R1. Constant momentum has a second bound, and the smaller one counts.
+_MOMENTUM = {
+    "S": "peak(norm(s))",
+    "M_1": "2*S*D*sum(beta)",
+    "M_2": "beta/(1 - beta)*(S*D + S**2*sum(alpha))",
+    "M": "where(constant(beta), min(M_1, M_2), M_1)",
+}
+_R1 = "D**2/(2*alpha) + S**2/2*sum(alpha) + M"
+
+CLAIMS = (
+    Claim(
+        id="sgdmnorm/theorem-1",
+        method="sgdmnorm",
+        statement="SGDMNorm's regret stays under the paper's bound, which grows as √T.",
+        source=f"{_PAPER}, Theorem 1",
+        assumptions=_ROOT_STEP | _ETA,
+        definitions={"K": "max_norm(peak(l))", "beta_1": "at(beta, 1)"},
+        bound="""d*D_inf**2/(2*(1 - beta_1)*alpha) + d*K*G_inf*D_inf/(1 - beta_1)*sum(beta)
+                 + d*K**2*G_inf**2/(2*(1 - beta_1))*sum(alpha)""",
+        caveat="Our copy of the paper lost its roots and superscripts. We read the step as α/√t.",
+    ),
+    Claim(
+        id="sgdmnorm/corollary-1",
+        method="sgdmnorm",
+        statement="SGDMNorm's average regret falls as 1/√T on every convex sequence.",
+        source=f"{_PAPER}, Corollary 1",
+        assumptions={
+            **_ROOT_STEP,
+            **_ETA,
+            "the iterates and gradients stay bounded": "D <= 1.5*earlier(D) and G <= 2*earlier(G)",
+        },
+        definitions=_MOMENTUM,
+        limit=r"R(T)/T = O(1/\sqrt{T})",
+        bound=_R1,
+    ),
+    Claim(
+        id="sgdmnorm/weighted-regret",
+        method="sgdmnorm",
+        statement="SGDMNorm has low regret on the losses reweighted by its own correction.",
+        source=f"{_OURS}, R1",
+        assumptions=_FALLING_STEP,
+        definitions=_W | _MOMENTUM,
+        quantity="W",
+        bound=_R1,
+        theorem=True,
+    ),
+    Claim(
+        id="sgdmnorm/regret",
+        method="sgdmnorm",
+        statement="Its true regret exceeds the reweighted one by at most what the correction adds.",
+        source=f"{_OURS}, R2",
+        definitions=_W,
+        bound="W + D*sum(norm(s - g))",
+        theorem=True,
+    ),
+    Claim(
+        id="sgdmnorm/common-minimiser",
+        method="sgdmnorm",
+        statement="When one point minimises every loss, the correction costs nothing.",
+        source=f"{_OURS}, R3",
+        readings={"norm": "global"},
+        assumptions=_COMMON_MINIMISER,
+        definitions=_W,
+        bound="W + 2*eps*D*T",
+        theorem=True,
+    ),
+    Claim(
+        id="sgdmnorm/common-minimiser-per-tensor",
+        method="sgdmnorm",
+        statement="The same holds when each tensor is corrected by its own norm.",
+        source=f"{_OURS}, R3 under the per-tensor reading",
+        readings={"norm": "tensor"},
+        assumptions=_COMMON_MINIMISER,
+        definitions=_W,
+        bound="W + 2*eps*D*T",
+        caveat="The paper does not claim this. It shows how far R3 reaches.",
+    ),
+    Claim(
+        id="sgdmnorm-capped/regret",
+        method="sgdmnorm-capped",
+        statement="With its correction capped at 1 + c/√t, SGDMNorm has O(√T) regret.",
+        source=f"{_OURS}, the repair",
+        assumptions=_FALLING_STEP | {"the cap is constant": "constant(cap)"},
+        definitions=_MOMENTUM,
+        bound=f"{_R1} + 2*cap*G*D*sqrt(T)",
+        theorem=True,
+    ),
+    Claim(
+        id="sgdm/regret",
+        method="sgdm",
+        statement="Gradient descent with momentum has O(√T) regret.",
+        source=f"{_OURS}, R1 without the correction",
+        assumptions=_FALLING_STEP,
+        definitions=_MOMENTUM,
+        bound=_R1,
+        theorem=True,
+    ),
+    Claim(
+        id="ogd/regret",
+        method="ogd",
+        statement="Online gradient descent has O(√T) regret.",
+        source="Zinkevich (2003), Theorem 1, for any falling step",
+        assumptions=_FALLING_STEP,
+        bound="D**2/(2*alpha) + G**2/2*sum(alpha)",
+        theorem=True,
+    ),
+)

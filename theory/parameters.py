@@ -1,0 +1,90 @@
+"""The parameters of a method: their defaults, their readings and the ranges that they keep to."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol
+
+import sympy
+
+from theory.errors import InputError, unknown
+from theory.formulas import Formula, parse, parse_number
+from theory.nodes import Expr, Parameter
+from theory.terms import condition
+
+
+@dataclass(frozen=True)
+class Requirement:
+    """A condition on parameters that every round must meet."""
+
+    formula: str
+    wording: str = ""
+
+    @cached_property
+    def condition(self) -> Expr:
+        return condition(parse(self.formula, f"the requirement {self.formula!r}"))
+
+    @property
+    def names(self) -> set[str]:
+        return {symbol.name for symbol in self.condition.free_symbols}
+
+
+def positive_step(name: str) -> Requirement:
+    """A step may reach 0, as 0.9**t does in floating point, but must not start there."""
+    return Requirement(f"{name} > 0 or ({name} == 0 and t > 1)", f"{name} > 0")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """A value for each parameter of a method, and a choice for each reading."""
+
+    values: Mapping[str, Expr]
+    readings: Mapping[str, str]
+    requirements: tuple[Requirement, ...]
+
+    @cached_property
+    def definitions(self) -> dict[Expr, Expr]:
+        """Each value under the parameter's symbol, and under its plain name as formulas have it."""
+        return {
+            kind(name): value
+            for name, value in self.values.items()
+            for kind in (Parameter, sympy.Symbol)
+        }
+
+    def __str__(self) -> str:
+        values = {k: sympy.sstr(v, full_prec=False) for k, v in self.values.items()}
+        return ", ".join(f"{name}={value}" for name, value in {**values, **self.readings}.items())
+
+
+class Configurable(Protocol):
+    """A rule or a finite-sum method."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def defaults(self) -> Mapping[str, Formula]: ...
+    @property
+    def readings(self) -> Mapping[str, tuple[str, ...]]: ...
+    @property
+    def requirements(self) -> tuple[Requirement, ...]: ...
+
+
+def choose_settings(
+    method: Configurable, given: Mapping[str, Formula], names: Collection[str]
+) -> Settings:
+    """The defaults, overridden by what is `given`. Values are formulas in `names`."""
+    known = [*method.defaults, *method.readings]
+    for name in given:
+        if name not in known:
+            raise unknown(f"parameter of {method.name}", name, known)
+    readings = {}
+    for name, choices in method.readings.items():
+        choice = given.get(name, choices[0])
+        if not isinstance(choice, str) or choice not in choices:
+            raise InputError(f"{name} must be one of {', '.join(choices)}, not {choice!r}")
+        readings[name] = choice
+    values = {
+        name: parse_number(given.get(name, default), f"parameter {name}", names)
+        for name, default in method.defaults.items()
+    }
+    return Settings(values, readings, method.requirements)

@@ -1,0 +1,95 @@
+"""The `rule` decorator, which makes a small function into a method."""
+
+import inspect
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from theory.errors import InputError
+from theory.formulas import Formula
+from theory.nodes import Parameter
+from theory.parameters import Requirement, positive_step
+from theory.terms import Term
+from theory.tracing import INPUTS, Graph, trace
+
+_CONVENTIONS = (
+    *(Requirement(f"0 <= {name} < 1") for name in ("beta", "beta1", "beta2", "gamma")),
+    Requirement("eps >= 0"),
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    """An online update rule. Make one with `rule`."""
+
+    name: str
+    function: Callable[..., Any]
+    defaults: Mapping[str, Formula]
+    readings: Mapping[str, tuple[str, ...]]
+    requirements: tuple[Requirement, ...]
+    regret_step: Formula
+
+    @property
+    def summary(self) -> str:
+        return (inspect.getdoc(self.function) or "").partition("\n")[0]
+
+    def graph(self, readings: Mapping[str, str]) -> Graph:
+        """The rule's expression graph under one choice of readings, with symbolic parameters."""
+        parameters = {name: Term(Parameter(name)) for name in self.defaults}
+        return trace(self.function, {**parameters, **readings})
+
+    def __repr__(self) -> str:
+        return f"<rule {self.name}({', '.join([*self.defaults, *self.readings])})>"
+
+
+def rule(
+    *,
+    name: str | None = None,
+    requires: Iterable[str] = (),
+    regret_step: Formula | None = None,
+    **parameters: Formula | tuple[str, ...],
+) -> Callable[[Callable[..., Any]], Rule]:
+    """Make a method of a function that takes the gradient and returns the step to add to x.
+
+    The function names its arguments from `g`, `state`, `x`, `loss`, `t` and the parameters.
+
+    Args:
+        name: The method's name, by default the function's.
+        requires: Conditions on the parameters, such as "0 < power <= 2". Without one of its own,
+            beta, beta1, beta2 and gamma must lie in [0, 1), and eps must not be negative.
+        regret_step: The step that simulations use when none is set: a formula in the diameter D,
+            the gradient bound G, the dimension d and t. It defaults to the rule's own alpha if
+            that depends on t, and otherwise to D/(G*sqrt(t)).
+        parameters: Each default is a number or a formula in `t`. The step is called `alpha`.
+            A tuple of strings lists readings, of which the function receives one.
+    """
+    readings = {k: v for k, v in parameters.items() if isinstance(v, tuple)}
+    defaults = {k: v for k, v in parameters.items() if not isinstance(v, tuple)}
+    own = [Requirement(text) for text in ([requires] if isinstance(requires, str) else requires)]
+    free = set(defaults).difference(*(requirement.names for requirement in own))
+    requirements = (positive_step("alpha"), *own, *(c for c in _CONVENTIONS if c.names <= free))
+
+    def decorate(function: Callable[..., Any]) -> Rule:
+        signature = inspect.getfullargspec(function)
+        arguments = {*signature.args, *signature.kwonlyargs, *(parameters if signature.varkw else ())}
+        supplied = {*INPUTS, "state"}
+        mentioned = {name for requirement in own for name in requirement.names} - {"t"}
+        faults = {
+            "needs a default step, as in @rule(alpha=0.01), and has no": {"alpha"} - set(defaults),
+            "has no default in @rule(...) for": arguments - supplied - set(parameters),
+            "does not take the parameter": set(parameters) - arguments,
+            "cannot have a parameter called": set(parameters) & supplied,
+            "has a requirement on the unknown parameter": mentioned - set(defaults),
+            "must list strings as the readings of": {
+                k for k, v in readings.items() if not v or not all(isinstance(c, str) for c in v)
+            },
+        }
+        for fault, names in faults.items():
+            if names:
+                raise InputError(f"the rule {function.__name__} {fault} {', '.join(sorted(names))}")
+        alpha = defaults["alpha"]
+        usual = alpha if isinstance(alpha, Term | str) else "D/(G*sqrt(t))"
+        step = usual if regret_step is None else regret_step
+        return Rule(name or function.__name__, function, defaults, readings, requirements, step)
+
+    return decorate

@@ -1,0 +1,87 @@
+"""One call of a rule's function with symbols, which gives its expression graph."""
+
+import inspect
+import traceback
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import sympy
+
+from theory import nodes, terms
+from theory.errors import InputError
+from theory.nodes import Expr, Level, Memory
+from theory.terms import Term
+
+INPUTS = {"g": nodes.GRADIENT, "x": nodes.ITERATE, "loss": nodes.LOSS, "t": nodes.ROUND}
+
+
+class State:
+    """A rule's memory. Every entry starts at 0, and takes the shape of what is assigned to it."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        return Term(Memory(name))
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        vars(self)[name] = Term(terms.number(value))
+
+
+@dataclass(frozen=True)
+class Graph:
+    """One round of a rule: x becomes the projection of x + `step`."""
+
+    step: Expr
+    assigned: tuple[tuple[str, Expr], ...]
+    """Each entry of the state with its new value. Claims may speak of them by name."""
+    remembered: tuple[tuple[Memory, Level], ...]
+    """The entries that the next round reads. The others need no storage."""
+
+    @property
+    def metric(self) -> Expr | None:
+        """The weights of the norm in which the rule projects, if not the Euclidean one."""
+        return dict(self.assigned).get("metric")
+
+
+def trace(function: Callable[..., Any], arguments: Mapping[str, Any]) -> Graph:
+    """Call a rule's function with its parameters and readings, and symbols for the rest."""
+    state = State()
+    inputs = {name: Term(symbol) for name, symbol in INPUTS.items()} | {"state": state}
+    wanted = inspect.signature(function).parameters
+    try:
+        result = function(**{name: inputs[name] for name in inputs if name in wanted}, **arguments)
+        if result is None:
+            raise TypeError("it must return the step to add to x, such as -alpha * g")
+        return _graph(terms.number(result), {k: v.expr for k, v in vars(state).items()})
+    except Exception as error:
+        code = function.__code__
+        place = locate(error, code.co_filename, code.co_firstlineno)
+        raise InputError(f"cannot trace the rule {function.__name__}: {error}\n{place}") from None
+
+
+def locate(error: Exception, filename: str, default_line: int) -> str:
+    """The last line of a user's file that led to an error, as a traceback would show it."""
+    frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename == filename]
+    frame = frames[-1] if frames else traceback.FrameSummary(filename, default_line, "")
+    return f"  {filename}, line {frame.lineno}: {frame.line}"
+
+
+def _graph(step: Expr, assigned: dict[str, Expr]) -> Graph:
+    whole = sympy.Tuple(step, *assigned.values())
+    if whole.has(sympy.zoo, sympy.nan, sympy.I):
+        raise ValueError("it divides by zero, or takes the root of a negative number")
+    read = sorted(whole.atoms(Memory), key=str)
+    for entry in read:
+        if entry.name not in assigned:
+            raise ValueError(f"state.{entry.name} is read but never assigned")
+
+    # An entry is a scalar until something wider flows into it, which may take several rounds.
+    inputs = {nodes.GRADIENT: Level.VECTOR, nodes.ITERATE: Level.VECTOR}
+    levels = dict.fromkeys(read, Level.SCALAR)
+    for _ in read:
+        levels = {entry: nodes.level_of(assigned[entry.name], inputs | levels) for entry in read}
+    for node in whole.atoms(nodes.Reduction):
+        if any(a != 0 and nodes.level_of(a, inputs | levels) < Level.VECTOR for a in node.args):
+            raise ValueError(f"{node} needs a vector. For the size of a scalar use abs")
+    return Graph(step, tuple(assigned.items()), tuple(levels.items()))
