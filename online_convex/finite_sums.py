@@ -55,6 +55,13 @@ class FiniteSum:
         sizes = np.linalg.eigvalsh(self._hessian)
         return float(sizes[0]) if sizes[0] > max(self.l2, 1e-10 * sizes[-1]) else self.l2
 
+    @property
+    def constants(self) -> dict[str, float]:
+        """What formulas may use without knowing the optimum."""
+        smooth, strong = self.smoothness, self.strong_convexity
+        kappa = smooth / strong if strong else np.inf
+        return {"n": self.n, "d": self.rows.dimension, "L": smooth, "mu": strong, "kappa": kappa}
+
     @cached_property
     def minimiser(self) -> Array:
         point = best_point(self.rows, self.loss, self.n * self.l2, Domain()).point
@@ -89,6 +96,8 @@ class FiniteSum:
         """P(w) - P* for each row w, without subtracting one value of P from another."""
         with np.errstate(all="ignore"):
             errors = points - self.minimiser
+            if not len(errors):
+                return np.empty(0)
             if self._quadratic and self.rows.dimension <= min(self.n, MAX_NEWTON):
                 return np.square(errors @ self._root).sum(axis=1) / 2
             size = max(1, 2**16 // self.n)
@@ -121,7 +130,8 @@ class FiniteSum:
 
     @cached_property
     def _hessian(self) -> Array:
-        (curvatures,) = self._objective.at(self.rows.features @ self.minimiser, 2)
+        point = self.start if self._quadratic else self.minimiser
+        (curvatures,) = self._objective.at(self.rows.features @ point, 2)
         return self.rows.gram(curvatures / self.n) + self.l2 * np.eye(self.rows.dimension)
 
     @cached_property

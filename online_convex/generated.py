@@ -1,5 +1,7 @@
 """The loss sequences that have names: generated ones, counterexamples, and real data."""
 
+import math
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -10,7 +12,10 @@ from online_convex.bundled import BUNDLED
 from online_convex.domains import Domain
 from online_convex.rows import Array, Rows
 from online_convex.sequences import Source
-from theory.losses import Loss
+from theory import nodes
+from theory.errors import InputError, unknown
+from theory.formulas import parse_number
+from theory.losses import LABEL, LOSSES, PREDICTION, Loss
 
 _BALL = Domain("ball")
 
@@ -21,7 +26,7 @@ class Recipe:
 
     summary: str
     rows: Callable[[Loss, int], Rows | Source]
-    loss: str = "logistic"
+    loss: Loss = LOSSES["logistic"]
     dimension: int | None = 10
     """None where the rows fix it."""
     domain: Domain = _BALL
@@ -85,7 +90,7 @@ SEQUENCES = {
     "realizable": Recipe(
         "Independent rows whose labels have no noise, so one point minimises every loss.",
         partial(_following, None, noise=0),
-        loss="squared",
+        loss=LOSSES["squared"],
     ),
     "drifting": Recipe(
         "The model behind the labels turns slowly, by log(t)/4 radians.",
@@ -99,13 +104,13 @@ SEQUENCES = {
     "adversary": Recipe(
         "Linear losses, each signed so that it hurts the point just played.",
         partial(_following, None),
-        loss="linear",
+        loss=LOSSES["linear"],
         adversary="where(z >= 0, 1, -1)",
     ),
     "three-cycle": Recipe(
         "3|x + 1|, then |x - 1| twice. The best point is -1, and SGDMNorm goes to +1.",
         _three_cycle,
-        "absolute",
+        LOSSES["absolute"],
         None,
         _LINE,
         1_000_000,
@@ -113,7 +118,7 @@ SEQUENCES = {
     "three-cycle-huber": Recipe(
         "The three-cycle with each kink rounded over a width of 0.3.",
         _three_cycle,
-        "huber",
+        LOSSES["huber"],
         None,
         _LINE,
         1_000_000,
@@ -121,14 +126,39 @@ SEQUENCES = {
     "three-shifts": Recipe(
         "|a·x| for the shifts a of (3, -1, -1), with three tensors. 0 minimises every loss.",
         _three_shifts,
-        "absolute",
+        LOSSES["absolute"],
         None,
         Domain("box"),
         start=1,
         tensors=3,
     ),
     **{
-        name: Recipe(f"{data.summary} In a cycle.", partial(_bundled, name), data.loss, None)
+        name: Recipe(f"{data.summary} In a cycle.", partial(_bundled, name), LOSSES[data.loss], None)
         for name, data in BUNDLED.items()
     },
 }
+
+
+def recipe_for_formula(text: str) -> Recipe:
+    """Losses on a line, given as a formula in x and t. The round serves as the label."""
+    if not re.search(r"\bx\b", text):
+        raise unknown("loss sequence", text, [*SEQUENCES, "a formula in x and t"])
+    value = parse_number(text, "the losses", ["x", "t"])
+    if not value.has(nodes.ITERATE):
+        raise InputError("the losses must depend on x")
+    loss = Loss(text, value.xreplace({nodes.ITERATE: PREDICTION, nodes.ROUND: LABEL}))
+
+    def draw(t: Array) -> Rows:
+        return Rows.of(np.ones((len(t), 1)), t)
+
+    # A formula that meets t only in remainders such as t % 3 is a cycle, and needs no memory.
+    remainders = [
+        node
+        for node in value.atoms(nodes.Modulo)
+        if node.args[1].is_Integer and node.args[1] > 0 and (node.args[0] - nodes.ROUND).is_Integer
+    ]
+    period = math.lcm(*(int(node.args[1]) for node in remainders))
+    rest = value.xreplace(dict.fromkeys(remainders, LABEL))
+    if period <= 1_000_000 and not rest.has(nodes.ROUND):
+        return Recipe(text, lambda *_: draw(np.arange(1.0, period + 1)), loss, None, _LINE)
+    return Recipe(text, lambda *_: lambda rng: draw, loss, None, _LINE)

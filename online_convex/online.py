@@ -15,7 +15,6 @@ from online_convex.schedules import Schedules, tabulate
 from online_convex.sequences import LossSequence
 from theory import nodes
 from theory.nodes import Expr
-from theory.parameters import Settings
 from theory.tracing import Graph
 
 LEARNER_LOSS = nodes.Sum(nodes.LOSS)
@@ -46,7 +45,7 @@ class Overflow(Exception):
 
 def play(
     graph: Graph,
-    settings: Settings,
+    schedules: Schedules,
     sequence: LossSequence,
     horizons: Sequence[int],
     seed: np.random.SeedSequence,
@@ -58,7 +57,6 @@ def play(
 
     The losses go into `history`, and `advance` hears of each stretch of rounds as it ends.
     """
-    schedules = Schedules(settings, horizons[-1])
     scheduled = [statistic for statistic in statistics if nodes.is_schedule(statistic)]
     tracked = sorted({LEARNER_LOSS, *statistics} - {*scheduled}, key=sympy.default_sort_key)
     losses, kind = loss_family(sequence.loss)

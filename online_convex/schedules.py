@@ -40,13 +40,17 @@ class Schedules:
         return evaluate
 
     def _check(self, evaluate: Evaluator, names: set[str]) -> None:
-        for name in sorted(names):
-            self._insist(evaluate, np.isfinite(evaluate(Parameter(name))), {name}, "a finite number")
-        for requirement in self._settings.requirements:
-            if requirement.names & names:
-                met = evaluate(requirement.condition)
-                wording = requirement.wording or requirement.formula
-                self._insist(evaluate, met, requirement.names - {"t"}, wording)
+        """Go through the parameters in order, since a bad one spoils the defaults after it."""
+        pending = set(self._settings.values)
+        for name in self._settings.values:
+            pending.remove(name)
+            if name in names:
+                finite = np.isfinite(evaluate(Parameter(name)))
+                self._insist(evaluate, finite, {name}, "a finite number")
+            for need in self._settings.requirements:
+                if name in need.names and need.names & names and not need.names & pending:
+                    met = evaluate(need.condition)
+                    self._insist(evaluate, met, need.names - {"t"}, need.wording or need.formula)
 
     def _insist(self, evaluate: Evaluator, met: Array, names: set[str], wording: str) -> None:
         if np.all(met):

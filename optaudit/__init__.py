@@ -1,0 +1,39 @@
+"""Tells whether an optimizer's convergence claim is true. See docs/python.md for these names.
+
+Each is imported when first used, so that the command line starts without Numba or SymPy.
+"""
+
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+_HOMES = {
+    "optaudit.audit": "check Audit",
+    "optaudit.experiments": "converge regret simulate",
+    "optaudit.results": "ConvergenceResult RegretResult Simulation",
+    "online_convex.specification": "finite_sum loss_sequence",
+    "theory.claims": "Claim",
+    "theory.errors": "InputError",
+    "theory.rule": "rule",
+    "theory.terms": """clip cos dot exp floor log max_norm maximum mean minimum norm sigmoid sign
+                       sin softplus sqrt t tanh tensor_norm total where""",
+    "verify.verdicts": "Verdict",
+}
+_MODULES = {name: module for module, names in _HOMES.items() for name in names.split()}
+__all__ = sorted(_MODULES)
+
+for _package in ("theory", "online_convex", "verify"):
+    _spec = find_spec(_package)
+    if _spec and _spec.origin and Path(_spec.origin).parents[1] != Path(__file__).parents[1]:
+        raise ImportError(f"{_spec.origin} hides optaudit's own package {_package!r}. Rename it.")
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'optaudit' has no attribute {name!r}")
+    return getattr(import_module(_MODULES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -33,7 +33,7 @@ class Claim:
     assumptions: Mapping[str, str] = field(default_factory=dict)
     """Each assumption in words, with the condition that tests it on a run."""
     definitions: Mapping[str, str] = field(default_factory=dict)
-    """Names for use in the other formulas. Each may use those before it."""
+    """Names for use in the other formulas. Each may use those before it. Plots show `floor`."""
     readings: Mapping[str, str] = field(default_factory=dict)
     """The readings that the claim is limited to."""
     parameters: Mapping[str, Formula] = field(default_factory=dict)

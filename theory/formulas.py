@@ -8,6 +8,7 @@ from functools import partial, reduce
 from typing import Any, TypeAlias
 
 import sympy
+from sympy.printing.str import StrPrinter
 
 from theory import nodes, terms
 from theory.errors import InputError, unknown
@@ -147,8 +148,29 @@ def _real(term: Term) -> Term:
     if expr.has(sympy.zoo, sympy.nan, sympy.I):
         raise InputError("it divides by zero, or is not a real number")
     sizes = [max(abs(n.p), n.q) if n.is_Rational else abs(n) for n in expr.atoms(sympy.Number)]
-    if expr.is_number and not expr.atoms(sympy.Function) - expr.atoms(sympy.exp):
+    if isinstance(expr, sympy.Expr) and expr.is_number:
         sizes.append(abs(expr.evalf()))
     if any(size > sys.float_info.max for size in sizes):
         raise InputError("it holds a number too large for floating point")
     return term
+
+
+class _Writer(StrPrinter):
+    def _print_Float(self, number: Expr) -> str:
+        return repr(float(number))
+
+    def _print_Function(self, node: Expr) -> str:
+        arguments = [self._print(argument) for argument in node.args]
+        if isinstance(node, nodes.Quotient):
+            return "({})/({})".format(*arguments)
+        kind = type(node).__name__
+        name = {"Absolute": "abs", "Modulo": "mod"}.get(kind, kind.lower())
+        return f"{name}({', '.join(arguments)})"
+
+    def _print_Relational(self, node: Expr) -> str:
+        return f"{self._print(node.lhs)} {node.rel_op} {self._print(node.rhs)}"
+
+
+def written(expr: Expr) -> str:
+    """A parameter's value as text that `parse` reads back."""
+    return str(_Writer().doprint(expr))

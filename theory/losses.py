@@ -1,5 +1,6 @@
 """Losses as functions of a prediction z = a·x and a label y."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -7,7 +8,7 @@ from typing import Literal
 import sympy
 
 from theory.errors import InputError, unknown
-from theory.formulas import Formula, parse_number
+from theory.formulas import parse_number
 from theory.nodes import Absolute, Expr, Maximum, Softplus, Where
 
 PREDICTION, LABEL = z, y = sympy.symbols("z y")
@@ -19,11 +20,11 @@ class Loss:
 
     name: str
     value: Expr
+    summary: str = ""
     labels: Literal["classes", "numbers", "prices"] = "numbers"
     smoothness: float | None = None
     """The largest second derivative in z, if the loss is smooth everywhere."""
-    least: float | None = None
-    """A number below which the loss never falls."""
+    non_negative: bool = False
     subgradient: Expr | None = None
 
     @cached_property
@@ -41,28 +42,26 @@ def _huber(width: float) -> Expr:
     return Where(size <= width, (z - y) ** 2 / (2 * width), size - width / 2)
 
 
-LOSSES = {
-    loss.name: loss
-    for loss in (
-        Loss("linear", y * z, smoothness=0),
-        Loss("absolute", Absolute(z - y), least=0),
-        Loss("squared", (z - y) ** 2 / 2, smoothness=1, least=0, subgradient=z - y),
-        Loss("huber", _huber(0.3), smoothness=1 / 0.3, least=0),
-        Loss("logistic", Softplus(-y * z), "classes", smoothness=1 / 4, least=0),
-        Loss("cross-entropy", Softplus(z) - y * z, smoothness=1 / 4),
-        Loss("hinge", Maximum(0, 1 - y * z), "classes", None, 0, Where(y * z < 1, -y, 0)),
-        Loss("portfolio", -sympy.log(z), "prices"),
-    )
-}
+_BUILT_IN = (
+    Loss("linear", y * z, "y z, for the prediction z = a·x", smoothness=0),
+    Loss("absolute", Absolute(z - y), "|z - y|", non_negative=True),
+    Loss("squared", (z - y) ** 2 / 2, "½(z - y)²", "numbers", 1, True, subgradient=z - y),
+    Loss("huber", _huber(0.3), "|z - y|, rounded within 0.3 of its kink", "numbers", 1 / 0.3, True),
+    Loss("logistic", Softplus(-y * z), "log(1 + exp(-y z)), for y = ±1", "classes", 1 / 4, True),
+    Loss("cross-entropy", Softplus(z) - y * z, "log(1 + exp z) - y z, for 0 ≤ y ≤ 1", "numbers", 1 / 4),
+    Loss("hinge", Maximum(0, 1 - y * z), "max(0, 1 - y z)", "classes", None, True, Where(y * z < 1, -y, 0)),
+    Loss("portfolio", -sympy.log(z), "-log(r·x) on the simplex, for price ratios r", "prices"),
+)
+LOSSES = {loss.name: loss for loss in _BUILT_IN}
 
 
-def loss_named(text: Formula) -> Loss:
+def loss_named(text: str) -> Loss:
     """A built-in loss, or a formula in z and y."""
-    if isinstance(text, str) and text.replace("-", "_").isidentifier() and "z" not in text.split("-"):
-        if text not in LOSSES:
-            raise unknown("loss", text, [*LOSSES, "a formula in z and y"])
+    if text in LOSSES:
         return LOSSES[text]
+    if not re.search(r"\b[xyz]\b", text):
+        raise unknown("loss", text, [*LOSSES, "a formula in z and y"])
     value = parse_number(text, "the loss", ["z", "y"])
     if not value.has(z):
         raise InputError("the loss must depend on the prediction z")
-    return Loss(str(text), value)
+    return Loss(text, value)

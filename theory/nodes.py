@@ -38,7 +38,14 @@ ROUND, DIMENSION = Symbol("t"), Symbol("d")
 GRADIENT, ITERATE, LOSS = Symbol("g"), Symbol("x"), Symbol("loss")
 
 
-class Where(Function):
+class Node(Function):
+    """SymPy would otherwise take a node that holds a condition for one that does not commute."""
+
+    is_commutative = True
+    is_number = False
+
+
+class Where(Node):
     """`Where(condition, a, b)` is a where the condition holds and b elsewhere."""
 
     def _eval_derivative(self, symbol: Symbol) -> Expr:
@@ -53,7 +60,7 @@ def choose(condition: Expr, a: Expr, b: Expr) -> Expr:
     return b if condition is sympy.false else Where(condition, a, b)
 
 
-class Absolute(Function):
+class Absolute(Node):
     def _eval_derivative(self, symbol: Symbol) -> Expr:
         (a,) = self.args
         da = a.diff(symbol)
@@ -62,20 +69,20 @@ class Absolute(Function):
         return choose(a > 0, da, choose(a < 0, -da, Absolute(da)))
 
 
-class Maximum(Function):
+class Maximum(Node):
     def _eval_derivative(self, symbol: Symbol) -> Expr:
         a, b = self.args
         da, db = a.diff(symbol), b.diff(symbol)
         return choose(a > b, da, choose(a < b, db, choose(da > db, da, db)))
 
 
-class Minimum(Function):
+class Minimum(Node):
     def _eval_derivative(self, symbol: Symbol) -> Expr:
         a, b = self.args
         return -Maximum(-a, -b)._eval_derivative(symbol)
 
 
-class Staircase(Function):
+class Staircase(Node):
     """A function that is constant between its jumps."""
 
     def fdiff(self, argindex: int = 1) -> Expr:
@@ -90,12 +97,12 @@ class Floor(Staircase):
     pass
 
 
-class Log1p(Function):
+class Log1p(Node):
     def fdiff(self, argindex: int = 1) -> Expr:
         return 1 / (1 + self.args[0])
 
 
-class Defined(Function):
+class Defined(Node):
     """A node that back ends evaluate through `meaning`, which is written in simpler nodes."""
 
     def meaning(self) -> Expr:
@@ -108,7 +115,7 @@ class Modulo(Defined):
         return a - b * Floor(Quotient(a, b))
 
 
-class Quotient(Function):
+class Quotient(Node):
     """A true division. SymPy writes t/49 as (1/49)·t, which rounds to just under 1 at t = 49."""
 
 
@@ -136,7 +143,7 @@ class Sigmoid(Defined):
         return Sigmoid(a) * Sigmoid(-a)
 
 
-class Reduction(Function):
+class Reduction(Node):
     """A node that reads every coordinate of its argument."""
 
     level = Level.SCALAR
@@ -174,7 +181,7 @@ class TensorNorm(Defined, Reduction):
         return sympy.sqrt(TensorTotal(self.args[0] ** 2))
 
 
-class Statistic(Function):
+class Statistic(Node):
     """A summary of its argument over rounds 1 to T, coordinate by coordinate."""
 
 
@@ -190,19 +197,19 @@ class Least(Statistic):
     pass
 
 
-class At(Function):
+class At(Node):
     """`At(schedule, round)` is the schedule's value in another round."""
 
 
-class Constant(Function):
+class Constant(Node):
     """1 if its argument does not change with t, else 0."""
 
 
-class Earlier(Function):
+class Earlier(Node):
     """Its argument at a tenth of the horizon."""
 
 
-class Series(Function):
+class Series(Node):
     """`Series(term, index, last)` sums the term for index = 1 ... last."""
 
 

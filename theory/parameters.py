@@ -8,7 +8,7 @@ from typing import Protocol
 import sympy
 
 from theory.errors import InputError, unknown
-from theory.formulas import Formula, parse, parse_number
+from theory.formulas import Formula, parse, parse_number, written
 from theory.nodes import Expr, Parameter
 from theory.terms import condition
 
@@ -51,9 +51,13 @@ class Settings:
             for kind in (Parameter, sympy.Symbol)
         }
 
+    @property
+    def texts(self) -> dict[str, str]:
+        """Each value and reading as `--set` takes it."""
+        return {**{name: written(value) for name, value in self.values.items()}, **self.readings}
+
     def __str__(self) -> str:
-        values = {k: sympy.sstr(v, full_prec=False) for k, v in self.values.items()}
-        return ", ".join(f"{name}={value}" for name, value in {**values, **self.readings}.items())
+        return ", ".join(f"{name}={text}" for name, text in self.texts.items())
 
 
 class Configurable(Protocol):

@@ -12,6 +12,7 @@ import numpy as np
 from online_convex.comparator.objective import Best, Objective
 from online_convex.rows import Array
 
+_EPSILON = float(np.finfo(float).eps)
 _BALANCED = 1e-12
 """On all of space the lines must sum to a constant. This is the relative error allowed in that."""
 
@@ -27,16 +28,19 @@ def certify(objective: Objective, point: Array, proposed: Array) -> Best:
 
     gradient = exact.gradient(slopes, point)
     if exact.unconfined:
-        size = (abs(rows.features).T @ rows.weights) * np.abs(slopes).max()
+        (at_origin,) = exact.at(0 * predictions, 1)
+        typical = np.fmax(np.abs(slopes).max(), np.abs(at_origin[np.isfinite(at_origin)]).sum() / len(rows))
+        size = typical * (abs(rows.features).T @ rows.weights)
         balanced = (np.abs(gradient) <= _BALANCED * size).all()
-        gap += float(np.abs(gradient) @ np.abs(point)) if balanced else math.inf
+        gap += float((np.abs(gradient) + _EPSILON * size) @ np.abs(point)) if balanced else math.inf
     else:
         move = np.asarray(domain.lowest(gradient - exact.l2 * point, exact.l2)) - point
         gap -= float(gradient @ move + exact.l2 / 2 * (move @ move))
     if math.isnan(gap):
         gap = math.inf
-    if exact.loss.least is not None:
-        gap = min(gap, loss - exact.loss.least * float(rows.weights.sum()))
+    gap = max(gap, 0) + _EPSILON * float(rows.weights @ np.abs(values))
+    if exact.loss.non_negative:
+        gap = min(gap, loss)
     return Best(point, loss, max(gap, 0))
 
 

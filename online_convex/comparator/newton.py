@@ -42,13 +42,16 @@ def model_at(objective: Objective, point: Array) -> Model:
 def follow_path(objective: Objective, point: Array) -> Best:
     """The best point that Newton's method finds from this one, certified."""
     if not objective.kinked:
-        return _descend(objective, point, 0)[1]
+        return _descend(objective, objective, point, 0)[1]
     weights = objective.rows.weights
     best = Best(point, objective(point), math.inf)
     start = point
-    for stage, width in enumerate(objective.size / weights.sum() * np.geomspace(0.1, 1e-13, 13)):
-        smooth = replace(objective, width=width)
-        reached, found = _descend(smooth, start, 0.01 * width * weights.mean())
+    # Rounding gives a flat piece a slope that leads off to infinity. A penalty as faint holds it.
+    mean = objective.size / weights.sum()
+    tether = objective.unconfined * 0.01 * (weights * objective.rows.squared_norms()).mean() / mean
+    for stage, width in enumerate(np.geomspace(0.1, 1e-13, 13)):
+        smooth = replace(objective, width=mean * width, l2=objective.l2 + tether * width**2)
+        reached, found = _descend(objective, smooth, start, 0.01 * smooth.width * weights.mean())
         best = best.merge(found)
         if objective.settled(best) or best.point is None:
             break
@@ -58,7 +61,10 @@ def follow_path(objective: Objective, point: Array) -> Best:
     return best
 
 
-def _descend(objective: Objective, point: Array, enough: float) -> tuple[Array, Best]:
+def _descend(
+    exact: Objective, objective: Objective, point: Array, enough: float
+) -> tuple[Array, Best]:
+    """Minimise a smooth objective, and certify the result for the exact one."""
     for _ in range(100):
         model = model_at(objective, point)
         if model.value < -1e100 * objective.size:
@@ -74,11 +80,11 @@ def _descend(objective: Objective, point: Array, enough: float) -> tuple[Array, 
     # The slopes at the model's minimum balance exactly, which makes them a good certificate.
     features = objective.rows.features
     slopes = model.slopes + model.curvatures * (features @ model.step)
-    if objective.unconfined:
+    if exact.unconfined:
         solve = solver(model.hessian)
         for _ in range(2):
-            slopes -= model.curvatures * (features @ solve(objective.gradient(slopes, point)))
-    return point, certify(objective, point, slopes)
+            slopes -= model.curvatures * (features @ solve(exact.gradient(slopes, point)))
+    return point, certify(exact, point, slopes)
 
 
 def _step_length(objective: Objective, point: Array, model: Model) -> float:
@@ -89,10 +95,11 @@ def _step_length(objective: Objective, point: Array, model: Model) -> float:
     change = objective.rows.features @ model.step
     weighted = objective.rows.weights * change
     along, square = objective.l2 * (point @ model.step), objective.l2 * (model.step @ model.step)
-    builtin = objective.loss.least is not None
+    # A formula may have a slope where it has no value, as -log(z) does.
+    orders = (1,) if objective.loss.non_negative else (0, 1)
 
     def slope(length: float) -> float:
-        *values, slopes = objective.at(model.predictions + length * change, *((1,) if builtin else (0, 1)))
+        *values, slopes = objective.at(model.predictions + length * change, *orders)
         total = float(weighted @ slopes + along + length * square)
         return total if np.isfinite(values).all() and not math.isnan(total) else math.inf
 

@@ -28,8 +28,8 @@ CLAIMS = (
         source="Song, Zhu and Xu (2020), Computer Engineering and Applications 56(22), section 3.2",
         assumptions=_SETTING | _SHORT_STEP,
         limit=r"\mathrm{E}\,\mathrm{gap}_s \leq C \rho^s \mathrm{\ for\ some\ } \rho < 1",
-        # A round is worth about step·inner of gradient flow. An eighth allows for every reading.
-        bound="gap_0*exp(-step*inner*mu*s/8)",
+        # Gradient flow for step·inner would give -2 in place of -1/2. The rest allows for readings.
+        bound="10*gap_0*exp(-step*inner*mu*s/2)",
         caveat=(
             "We infer this claim: the paper follows SVRG's proof of linear convergence, but never "
             "calls its own rate linear, and its formulas are missing from our copy. If its bound "
@@ -52,9 +52,9 @@ CLAIMS = (
             "C_1": "1 - (1 - step)**inner",
             "C_2": """series(series(step*(1 - step)**(inner - j)/(batch - j + 1),
                                     j, min(p, inner))**2, p, batch)""",
-            "F": "sigma**2*(n*C_2 - C_1**2)/(2*(n - 1)*(1 - rho))",
+            "floor": "sigma**2*(n*C_2 - C_1**2)/(2*(n - 1)*(1 - rho))",
         },
-        bound="F + rho**s*(gap_0 - F)",
+        bound="floor + rho**s*(gap_0 - floor)",
         equality=True,
         theorem=True,
     ),
@@ -66,8 +66,8 @@ CLAIMS = (
         source=f"{_OURS}, B2",
         readings=_DEFAULT_READINGS,
         assumptions=_B2,
-        definitions=_ROUND | {"nu": "2/batch", "F": "12/5*q*nu*sigma**2/mu"},
-        bound="(1 - h*mu)**s*gap_0 + F",
+        definitions=_ROUND | {"nu": "2/batch", "floor": "12/5*q*nu*sigma**2/mu"},
+        bound="(1 - h*mu)**s*gap_0 + floor",
         theorem=True,
     ),
     Claim(

@@ -1,0 +1,3 @@
+from optaudit.cli import main
+
+main()

@@ -1,0 +1,153 @@
+"""`check`: every claim tried on its runs, with one verdict for each."""
+
+import shlex
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from optaudit.experiments import converge, regret
+from optaudit.progress import shown
+from optaudit.results import JSON_VERSION, Result, plain
+from theory.catalogue import find_claim
+from theory.claims import Claim
+from theory.errors import InputError
+from theory.ledger import LEDGER
+from verify.cases import Case, cases_for
+from verify.verdicts import Finding, Verdict, decisive
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """One run, and what it says of one claim."""
+
+    case: Case
+    command: str
+    result: Result
+    finding: Finding
+
+
+@dataclass(frozen=True, eq=False)
+class Ruling:
+    """A claim with all its evidence."""
+
+    claim: Claim
+    command: str
+    evidence: tuple[Evidence, ...]
+
+    @property
+    def deciding(self) -> Evidence:
+        finding = decisive([item.finding for item in self.evidence])
+        return next(item for item in self.evidence if item.finding is finding)
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.deciding.finding.verdict
+
+    @property
+    def applicable(self) -> list[Evidence]:
+        """The runs that meet the claim's assumptions."""
+        return [item for item in self.evidence if item.finding.bound is not None]
+
+    @property
+    def tally(self) -> dict[str, int]:
+        counts = Counter(item.finding.verdict for item in self.applicable)
+        return {verdict: counts[verdict] for verdict in reversed(Verdict)}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Audit:
+    """What `check` found."""
+
+    rulings: tuple[Ruling, ...]
+
+    @property
+    def verdicts(self) -> dict[str, Verdict]:
+        return {ruling.claim.id: ruling.verdict for ruling in self.rulings}
+
+    @property
+    def breaks_a_theorem(self) -> bool:
+        return any(r.claim.theorem and r.verdict == Verdict.CONTRADICTED for r in self.rulings)
+
+    def write_report(self, directory: str | PathLike[str]) -> Path:
+        """Write `report.html` in the directory, and return its path."""
+        from optaudit import report
+
+        return report.write(self, Path(directory))
+
+    def to_json(self) -> dict[str, Any]:
+        """The object that `--json` prints."""
+        claims = [
+            {
+                "id": ruling.claim.id,
+                "verdict": ruling.verdict,
+                "reason": ruling.deciding.finding.reason,
+                "caveat": ruling.claim.caveat,
+                "runs": [
+                    {"command": item.command}
+                    | {k: getattr(item.finding, k) for k in ("verdict", "reason", "ratio", "exponent")}
+                    for item in ruling.evidence
+                ],
+            }
+            for ruling in self.rulings
+        ]
+        return plain({"version": JSON_VERSION, "claims": claims})
+
+    def __repr__(self) -> str:
+        from optaudit import text
+
+        return text.rendered(text.verdict_table(self))
+
+    def _repr_html_(self) -> str:
+        from optaudit import report
+
+        return report.verdicts_fragment(self)
+
+
+def check(*claims: str | Claim, progress: bool = True) -> Audit:
+    """Try claims on generated and real data: ids in the ledger, `FILE.py:NAME`, or `Claim`s.
+
+    Without arguments it tries the whole ledger.
+    """
+    named = {find_claim(claim): claim for claim in dict.fromkeys(claims or LEDGER)}
+    for name, count in Counter(claim.id for claim in named).items():
+        if count > 1:
+            raise InputError(f"two claims have the id {name}")
+    plan = {claim: cases_for(claim) for claim in named}
+    total = len({(id(case), claim.method) for claim, cases in plan.items() for case in cases})
+    # The ledger's claims about a method share its runs.
+    results: dict[tuple[int, Any], Result] = {}
+    rulings = []
+    with shown(progress, "check") as report:
+        for claim, cases in plan.items():
+            own = [] if LEDGER.get(claim.id) is claim else [claim]
+            spec = named[claim] if isinstance(named[claim], str) else "FILE.py:NAME"
+            evidence = []
+            for case in cases:
+                key = (id(case), claim.method)
+                if key not in results:
+                    run = regret if claim.online else converge
+                    settings = {"parameters": case.parameters, "claims": own, "progress": False}
+                    results[key] = run(claim.method, **case.options, **settings)
+                    if report:
+                        report(len(results), total)
+                command = _command(claim, case, ["--claim", str(spec)] if own else [])
+                evidence.append(Evidence(case, command, results[key], results[key].findings[claim.id]))
+            whole = shlex.join(["optaudit", "check", str(spec) if own else claim.id])
+            rulings.append(Ruling(claim, whole, tuple(evidence)))
+    return Audit(tuple(rulings))
+
+
+def _command(claim: Claim, case: Case, more: Iterable[str]) -> str:
+    """The command that repeats one run."""
+    method = claim.method
+    if not isinstance(method, str):
+        method = f"{method.function.__code__.co_filename}:{method.function.__name__}"
+    words = ["optaudit", "regret" if claim.online else "converge", method]
+    for name, value in case.options.items():
+        words += [f"--{name}", str(value)]
+    for name, value in case.parameters.items():
+        words += ["--set", f"{name}={value}"]
+    return shlex.join([*words, *more])

@@ -1,0 +1,115 @@
+"""The command line. Commands import what they run, so that `--help` is quick."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from optaudit.cli import options
+from optaudit.cli.options import Json, Method, with_shared_options
+from theory.errors import InputError
+
+app = typer.Typer(
+    help="Tells whether an optimizer's convergence claim is true.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+@app.command()
+def check(
+    claims: Annotated[
+        list[str] | None, typer.Argument(help="Ids in the ledger, or FILE.py:NAME. Default: all.")
+    ] = None,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where report.html goes.")] = Path("report"),
+    as_json: Json = False,
+) -> None:
+    """Try claims on generated and real data, print the verdicts and write a report."""
+    from optaudit import audit, report, text
+
+    report.target(out)
+    found = audit.check(*claims or ())
+    _show(found, text.verdict_table, as_json)
+    typer.echo(f"\nThe report is {found.write_report(out)}", err=as_json)
+    raise typer.Exit(found.breaks_a_theorem)
+
+
+@app.command()
+@with_shared_options
+def regret(
+    method: Method,
+    losses: Annotated[
+        str | None, typer.Option(metavar="NAME", help="A named sequence, or a formula in x and t.")
+    ] = None,
+    radius: Annotated[float | None, typer.Option(help="Project onto a ball about 0, or size the box.")] = None,
+    domain: Annotated[str | None, typer.Option(help="space, ball, box or simplex.")] = None,
+    adversary: Annotated[
+        str | None, typer.Option(metavar="FORMULA", help="Choose each label from z, y, x and t.")
+    ] = None,
+    **shared: Any,
+) -> None:
+    """Play a method against a loss sequence, and check its regret against bounds."""
+    own = {"losses": losses, "radius": radius, "domain": domain, "adversary": adversary}
+    _run("regret", method, own | shared)
+
+
+@app.command()
+@with_shared_options
+def converge(
+    method: Method,
+    problem: Annotated[str | None, typer.Option(metavar="NAME", help="A named problem.")] = None,
+    size: Annotated[int | None, typer.Option(help="The number of rows of a generated problem.")] = None,
+    **shared: Any,
+) -> None:
+    """Run a method on a finite sum, and tell linear convergence from a plateau."""
+    _run("converge", method, {"problem": problem, "size": size} | shared)
+
+
+@app.command("list")
+def list_names(as_json: Json = False) -> None:
+    """List the methods, losses, sequences, problems and claims."""
+    from rich.console import Console
+
+    from optaudit import listing, text
+
+    if as_json:
+        typer.echo(json.dumps(listing.catalogue()))
+        return
+    for title, entries in listing.catalogue().items():
+        Console().print(text.table([title.replace("_", " "), "about"], entries.items()), "")
+
+
+def _run(command: str, method: str, given: dict[str, Any]) -> None:
+    from optaudit import experiments, text
+
+    plot, as_json = given.pop("plot"), given.pop("as_json")
+    if plot:
+        from optaudit import plots
+
+        plots.file_format(plot)
+    result = getattr(experiments, command)(method, **options.keywords(given))
+    _show(result, text.describe, as_json)
+    if plot:
+        result.plot(plot)
+    raise typer.Exit(result.breaks_a_theorem)
+
+
+def _show(result: Any, describe: Any, as_json: bool) -> None:
+    from rich.console import Console
+
+    if as_json:
+        typer.echo(json.dumps(result.to_json(), allow_nan=False))
+    else:
+        Console(width=None if sys.stdout.isatty() else 110).print(describe(result))
+
+
+def main() -> None:
+    try:
+        app()
+    except InputError as error:
+        typer.echo(f"optaudit: {error}", err=True)
+        sys.exit(2)

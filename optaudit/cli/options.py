@@ -1,0 +1,74 @@
+"""The options that `regret` and `converge` share, and their Python keywords."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import fields
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from online_convex.readers import DataOptions
+from theory.errors import InputError
+
+Method = Annotated[str, typer.Argument(help="A built-in name, or FILE.py:NAME for your own rule.")]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+
+
+def _option(kind: Any, text: str, *names: str, metavar: str | None = None) -> Any:
+    return Annotated[kind | None, typer.Option(*names, help=text, metavar=metavar)]
+
+
+def _reading(name: str, kind: Any, text: str) -> Any:
+    flag = [f"--{name.replace('_', '-')}"] if kind is bool else []
+    return _option(list[str] if kind == tuple[str, ...] else kind, text, *flag)
+
+
+_SHARED = {
+    "data": _option(Path, "A LIBSVM file or a table.", metavar="FILE"),
+    "loss": _option(str, "A named loss, or for `regret` a formula in z and y."),
+    "l2": _option(float, "Add (LAMBDA/2)|x|^2 to each loss.", metavar="LAMBDA"),
+    "rounds": _option(float, "How many rounds, such as 1e6.", metavar="N"),
+    "parameters": _option(list[str], "Set a parameter or reading.", "--set", metavar="NAME=VALUE"),
+    "runs": _option(int, "Repeat a random run."),
+    "seed": _option(int, "Fix the random draws. Default: 0."),
+    "bound": _option(str, "Check a bound written in the run's constants.", metavar="FORMULA"),
+    "claims": _option(list[str], "Check your own claim too.", "--claim", metavar="FILE.py:NAME"),
+    "dimension": _option(int, "The dimension of a generated problem."),
+    "start": _option(str, "The first point: one number, or a list with commas."),
+    "tensors": _option(str, "How many tensors the coordinates form, or their sizes."),
+    "plot": _option(Path, "Save a plot as .png, .pdf or .svg.", metavar="FILE"),
+    "as_json": Json,
+    **{f.name: _reading(f.name, f.type, f.metadata["help"]) for f in fields(DataOptions)},
+}
+
+
+def with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer the shared options in place of the command's `**shared`."""
+    *own, _ = inspect.signature(command).parameters.values()
+    shared = [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+        for name, annotation in _SHARED.items()
+    ]
+    vars(command)["__signature__"] = inspect.Signature([*own, *shared])
+    command.__annotations__ |= _SHARED
+    return command
+
+
+def keywords(given: dict[str, Any]) -> dict[str, Any]:
+    """The options that were set, as the Python functions take them."""
+    chosen = {name: value for name, value in given.items() if value is not None}
+    for name in chosen.keys() & {"start", "tensors"}:
+        try:
+            chosen[name] = [float(part) for part in chosen[name].split(",")]
+        except ValueError:
+            raise InputError(f"--{name} takes numbers with commas, not {chosen[name]!r}") from None
+    for name in chosen.keys() & {"drop", "keep"}:
+        chosen[name] = tuple(chosen[name])
+    parameters = {}
+    for assignment in chosen.pop("parameters", ()):
+        name, equals, value = (part.strip() for part in assignment.partition("="))
+        if not equals:
+            raise InputError(f"--set takes NAME=VALUE, such as 'beta=0.9**t', not {assignment!r}")
+        parameters[name] = value
+    return chosen | {"parameters": parameters}

@@ -1,0 +1,26 @@
+"""Everything that has a name, with a line about each."""
+
+from online_convex.generated import SEQUENCES
+from online_convex.problems import PROBLEMS
+from theory.finite_sum import FINITE_SUM_METHODS, FiniteSumMethod
+from theory.ledger import LEDGER
+from theory.losses import LOSSES
+from theory.rule import Rule
+from theory.rules import RULES
+
+
+def catalogue() -> dict[str, dict[str, str]]:
+    return {
+        "online_methods": {name: _method(rule) for name, rule in sorted(RULES.items())},
+        "finite_sum_methods": {name: _method(found) for name, found in FINITE_SUM_METHODS.items()},
+        "losses": {name: loss.summary for name, loss in LOSSES.items()},
+        "sequences": {name: recipe.summary for name, recipe in SEQUENCES.items()},
+        "problems": {name: recipe.summary for name, recipe in PROBLEMS.items()},
+        "claims": {name: claim.statement for name, claim in LEDGER.items()},
+    }
+
+
+def _method(method: Rule | FiniteSumMethod) -> str:
+    defaults = [f"{name}={value}" for name, value in method.defaults.items()]
+    readings = [f"{name}={'|'.join(choices)}" for name, choices in method.readings.items()]
+    return f"{method.summary}\n{', '.join(defaults + readings)}"

@@ -1,0 +1,103 @@
+"""The report, one HTML file that needs no other, and the fragments that notebooks show."""
+
+import base64
+from functools import cache
+from importlib.metadata import version
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import matplotlib
+from matplotlib import mathtext
+from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
+
+from optaudit import plots, text
+from optaudit.audit import Audit, Evidence, Ruling
+from optaudit.files import write_whole
+from optaudit.results import Result
+from theory.errors import InputError
+from theory.latex import claim_lines
+from verify.verdicts import Verdict
+
+_SIGNATURE = b'<meta name="generator" content="optaudit">'
+
+
+def target(directory: Path) -> Path:
+    """Where the report goes. An earlier report is replaced, and any other file is not."""
+    path = directory / "report.html"
+    if path.is_file() and _SIGNATURE not in path.read_bytes():
+        raise InputError(f"{path} is not a report of optaudit's. Move it, or choose another --out")
+    return path
+
+
+def write(audit: Audit, directory: Path) -> Path:
+    path = target(directory)
+    write_whole(path, _render("report", audit=audit, version=version("optaudit")).encode())
+    return path
+
+
+def verdicts_fragment(audit: Audit) -> str:
+    return _render("verdicts", audit=audit)
+
+
+def result_fragment(result: Result) -> str:
+    return _render("result", result=result, picture=_picture(plots.overview(result)))
+
+
+def _render(name: str, **values: Any) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("optaudit"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    helpers = {"text": text, "Verdict": Verdict, "lines": claim_lines}
+    helpers |= {"formula": _formula, "panels": _panels}
+    return environment.get_template(f"{name}.html.jinja").render(helpers | values)
+
+
+def _address(svg: BytesIO) -> str:
+    return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
+
+
+def _picture(figure: Figure) -> str:
+    svg = BytesIO()
+    with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "optaudit"}):
+        figure.savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
+    return _address(svg)
+
+
+@cache
+def _formula(latex: str) -> str:
+    svg = BytesIO()
+    font = FontProperties(size=13, math_fontfamily="stix")
+    with matplotlib.rc_context({"savefig.transparent": True, "savefig.bbox": "tight", "savefig.pad_inches": 0.04}):
+        mathtext.math_to_image(f"${latex}$", svg, font, format="svg")
+    return _address(svg)
+
+
+def _panels(ruling: Ruling) -> list[tuple[Evidence, str]]:
+    """Up to three runs: the deciding one, then others that differ from it in verdict or problem."""
+    chosen: list[Evidence] = []
+    candidates = sorted(ruling.applicable, key=lambda item: item is not ruling.deciding)
+    while candidates and len(chosen) < 3:
+        verdicts = {item.finding.verdict for item in chosen}
+        chosen.append(next((c for c in candidates if c.finding.verdict not in verdicts), candidates[0]))
+        last = chosen[-1]
+        candidates = [c for c in candidates if c.case.problem != last.case.problem]
+    return [(item, _panel(item)) for item in chosen]
+
+
+def _panel(item: Evidence) -> str:
+    figure = Figure(figsize=(3.5, 2.8))
+    figure.subplots_adjust(0.13, 0.16, 0.96, 0.91)
+    claim = item.finding.claim
+    label = "prediction" if claim.equality else "bound"
+    findings = {label: item.finding} if not claim.limit else {}
+    if claim.limit and claim.online:
+        findings = {"what a slow start explains": item.finding}
+    plots.draw(figure.subplots(), item.result, findings, f"{item.case.problem}: {item.finding.verdict}")
+    return _picture(figure)

@@ -1,0 +1,255 @@
+"""What `regret`, `converge` and `simulate` return."""
+
+import math
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from online_convex.finite_sums import FiniteSum
+from online_convex.rows import Array
+from online_convex.sequences import LossSequence
+from theory.parameters import Settings
+from verify.bounds import growth_exponent
+from verify.convergence import Descents
+from verify.rates import Behaviour, Estimate
+from verify.regret import OnlineRun
+from verify.verdicts import Finding, Verdict, decisive
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+JSON_VERSION = 1
+
+
+def plain(value: Any) -> Any:
+    """A value as JSON can hold it. What is not finite becomes None."""
+    if isinstance(value, np.ndarray | np.generic):
+        return plain(value.tolist())
+    if isinstance(value, dict):
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if isinstance(value, Estimate):
+        return plain(asdict(value))
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+@dataclass(frozen=True, eq=False)
+class Simulation:
+    """One run of `simulate`. After an overflow only `diverged_at` is set."""
+
+    learner_loss: float | None
+    iterate: Array | None
+    diverged_at: int | None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    """What both kinds of result share. Each prints itself, and draws itself in a notebook."""
+
+    method: str
+    settings: Settings
+    step_derived: bool
+
+    @property
+    def findings(self) -> dict[str, Finding]:
+        """What the run says of each claim, by id."""
+        raise NotImplementedError
+
+    @property
+    def bounds(self) -> dict[str, float]:
+        """The last value of each bound whose assumptions the run meets."""
+        finals = {name: finding.final_bound for name, finding in self.findings.items()}
+        return {name: value for name, value in finals.items() if value is not None}
+
+    @property
+    def breaks_a_theorem(self) -> bool:
+        return any(f.claim.theorem and f.verdict == Verdict.CONTRADICTED for f in self.findings.values())
+
+    def to_json(self) -> dict[str, Any]:
+        """The object that `--json` prints."""
+        claims = [
+            {"id": name, "verdict": f.verdict, "reason": f.reason, "caveat": f.claim.caveat}
+            | {"ratio": f.ratio, "exponent": f.exponent}
+            for name, f in self.findings.items()
+        ]
+        head = {"version": JSON_VERSION, "method": self.method, "parameters": self.settings.texts}
+        return plain(head | self._facts() | {"bounds": self.bounds, "claims": claims})
+
+    def _facts(self) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def plot(self, file: str | PathLike[str] | None = None) -> "Figure":
+        """The run beside its bounds, saved to a file if one is named."""
+        from optaudit import plots
+
+        return plots.saved(plots.overview(self), file)
+
+    def __repr__(self) -> str:
+        from optaudit import text
+
+        return text.rendered(text.describe(self))
+
+    def _repr_html_(self) -> str:
+        from optaudit import report
+
+        return report.result_fragment(self)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class RegretResult(Result):
+    """Losses and regret are sums over the rounds, and means over the runs."""
+
+    sequence: LossSequence
+    all_horizons: Array
+    runs: tuple[OnlineRun, ...]
+
+    @property
+    def rounds(self) -> int:
+        return int(self.all_horizons[-1])
+
+    @property
+    def diverged_at(self) -> int | None:
+        """The first round in which a run overflowed."""
+        return min((run.diverged_at for run in self.runs if run.diverged_at), default=None)
+
+    @property
+    def horizons(self) -> Array:
+        """The rounds at which regret was measured, up to any overflow."""
+        return self.all_horizons[: min(len(run.gaps) for run in self.runs)]
+
+    @property
+    def regrets(self) -> Array:
+        """The regret at each horizon."""
+        return self._mean("learner_losses") - self._mean("best_losses")
+
+    @property
+    def learner_loss(self) -> float | None:
+        return self._last(self._mean("learner_losses"))
+
+    @property
+    def best_loss(self) -> float | None:
+        """The loss of the best fixed point. Where none exists, the infimum, which may be -∞."""
+        return self._last(self._mean("best_losses"))
+
+    @property
+    def regret(self) -> float | None:
+        return self._last(self.regrets)
+
+    @property
+    def certified_gap(self) -> float | None:
+        """The true regret is at least `regret`, and at most this much more."""
+        return self._last(self._mean("gaps"))
+
+    @property
+    def best_point_exists(self) -> bool | None:
+        return None if self.diverged_at else all(run.comparator is not None for run in self.runs)
+
+    @property
+    def exponent(self) -> float | None:
+        """The p for which regret grows as T^p."""
+        return None if self.diverged_at else growth_exponent(self.horizons, self.regrets)
+
+    @property
+    def constants(self) -> dict[str, float]:
+        """G, D and the others that bounds use, each the largest over the runs."""
+        names = () if self.diverged_at else self.runs[0].constants
+        return {name: max(run.constants[name] for run in self.runs) for name in names}
+
+    @property
+    def comparator(self) -> Array | None:
+        """The best fixed point of the first run."""
+        return self.runs[0].comparator
+
+    @property
+    def iterate(self) -> Array | None:
+        """Where the first run ends."""
+        return self.runs[0].iterate
+
+    @cached_property
+    def findings(self) -> dict[str, Finding]:
+        """Regret bounds hold run by run, so each finding is that of the most telling run."""
+        by_claim = zip(*(run.findings for run in self.runs), strict=True)
+        return {found[0].claim.id: decisive(found) for found in by_claim}
+
+    def _mean(self, name: str) -> Array:
+        return np.mean([getattr(run, name)[: len(self.horizons)] for run in self.runs], axis=0)
+
+    def _last(self, values: Array) -> float | None:
+        return None if self.diverged_at else float(values[-1])
+
+    def _facts(self) -> dict[str, Any]:
+        names = """rounds learner_loss best_loss regret certified_gap best_point_exists exponent
+                   diverged_at constants horizons regrets"""
+        head = {"losses": str(self.sequence), "notes": self.sequence.notes, "runs": len(self.runs)}
+        return head | {name: getattr(self, name) for name in names.split()}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ConvergenceResult(Result):
+    """Gaps are P(w) - P*, and means over the runs."""
+
+    problem: FiniteSum
+    rounds: int
+    descents: Descents
+
+    @property
+    def optimum(self) -> float:
+        return self.problem.optimum
+
+    @property
+    def gap(self) -> float | None:
+        return None if self.diverged_at else float(self.gaps[-1])
+
+    @property
+    def checkpoints(self) -> Array:
+        """The rounds at which the gap was measured, from 0 up to any overflow."""
+        return self.descents.rounds.astype(int)
+
+    @property
+    def gaps(self) -> Array:
+        return self.descents.gaps.mean(axis=0)
+
+    @property
+    def gradient_evaluations(self) -> float:
+        return float(self.descents.evaluations[-1])
+
+    @property
+    def behaviour(self) -> Behaviour:
+        return self.descents.trend.behaviour
+
+    @property
+    def rate(self) -> Estimate | None:
+        """The factor by which a round shrinks the gap, or its excess over the floor."""
+        return self.descents.trend.rate
+
+    @property
+    def floor(self) -> Estimate | None:
+        return self.descents.trend.floor
+
+    @property
+    def diverged_at(self) -> int | None:
+        return self.descents.diverged_at
+
+    @property
+    def iterate(self) -> Array | None:
+        """Where the first run ends."""
+        return self.descents.iterate
+
+    @property
+    def constants(self) -> dict[str, float]:
+        return self.problem.constants | {"sigma": self.problem.noise, "gap_0": float(self.gaps[0])}
+
+    @cached_property
+    def findings(self) -> dict[str, Finding]:
+        return {finding.claim.id: finding for finding in self.descents.findings}
+
+    def _facts(self) -> dict[str, Any]:
+        names = """rounds optimum gap behaviour rate floor gradient_evaluations diverged_at
+                   constants checkpoints gaps"""
+        head = {"problem": str(self.problem), "notes": self.problem.notes}
+        head |= {"runs": len(self.descents.gaps), "resolution": self.descents.resolution}
+        return head | {name: getattr(self, name) for name in names.split()}

@@ -1,0 +1,130 @@
+"""Results in words, for the terminal. Users' text goes in as `Text`, so it is never markup."""
+
+from collections.abc import Iterable, Sequence
+from io import StringIO
+from typing import TYPE_CHECKING
+
+from rich import box
+from rich.console import Console, Group, RenderableType
+from rich.table import Column, Table
+from rich.text import Text
+
+from optaudit.results import ConvergenceResult, RegretResult, Result
+from theory.claims import Claim
+from verify.verdicts import Finding, Verdict
+
+if TYPE_CHECKING:
+    from optaudit.audit import Audit
+
+_STYLES = {Verdict.SUPPORTED: "green", Verdict.CONTRADICTED: "bold red", Verdict.INCONCLUSIVE: "yellow"}
+
+
+def rendered(content: RenderableType) -> str:
+    file = StringIO()
+    Console(file=file, width=100, force_jupyter=False, color_system=None).print(content)
+    return "\n".join(line.rstrip() for line in file.getvalue().splitlines())
+
+
+def table(headers: Sequence[str], rows: Iterable[Sequence[str]], wrapped: int = -1) -> Table:
+    """A table in which only one column is wrapped. A row of no headers has none."""
+    columns = [Column(h, no_wrap=i != wrapped % len(headers), overflow="fold") for i, h in enumerate(headers)]
+    drawn = Table(*columns, box=box.SIMPLE_HEAD if any(headers) else None, show_header=any(headers), pad_edge=False, show_edge=False)
+    for row in rows:
+        drawn.add_row(*(Text(cell, _STYLES[cell] if isinstance(cell, Verdict) else "") for cell in row))
+    return drawn
+
+
+def ratio(finding: Finding) -> str:
+    return "" if finding.ratio is None else f"{finding.ratio:.3g}"
+
+
+def growth(exponent: float | None) -> str:
+    return "" if exponent is None else f"T^{exponent:.2f}"
+
+
+def facts(result: Result) -> dict[str, str]:
+    """The lines that say what was run and what came of it."""
+    derived = " (step derived, since none was set)" * result.step_derived
+    lines = {"method": f"{result.method}: {result.settings}{derived}"}
+    if isinstance(result, RegretResult):
+        return lines | _regret_facts(result)
+    assert isinstance(result, ConvergenceResult)
+    return lines | _convergence_facts(result)
+
+
+def _constants(values: dict[str, float]) -> str:
+    return ", ".join(f"{name} = {value:.6g}" for name, value in values.items() if value == value)
+
+
+def _rounds(rounds: int, runs: int) -> str:
+    return f"{rounds:,}" + f", and the figures are means of {runs:,} runs" * (runs > 1)
+
+
+def _regret_facts(result: RegretResult) -> dict[str, str]:
+    lines = {"losses": "\n".join([str(result.sequence), *result.sequence.notes])}
+    lines["rounds"] = _rounds(result.rounds, len(result.runs))
+    if result.diverged_at:
+        return lines | {"result": f"diverged at round {result.diverged_at:,}: a number overflowed"}
+    gap = result.certified_gap or 0
+    best = f"{result.best_loss:,.10g}, " + (
+        f"certified to within {gap:.2g}" if gap < float("inf") else "not certified, so the regret may be larger"
+    )
+    if not result.best_point_exists:
+        best = f"no best point exists. The infimum is {best}. Set --radius or --l2"
+    speed = f", growing as {growth(result.exponent)}" if result.exponent is not None else ""
+    return lines | {
+        "constants": _constants(result.constants),
+        "learner's loss": f"{result.learner_loss:,.10g}",
+        "best fixed loss": best,
+        "regret": f"{result.regret:,.10g}{speed}",
+    }
+
+
+def _convergence_facts(result: ConvergenceResult) -> dict[str, str]:
+    descents = result.descents
+    lines = {
+        "problem": "\n".join([str(result.problem), *result.problem.notes]),
+        "rounds": _rounds(result.rounds, len(descents.gaps)),
+        "constants": _constants(result.constants),
+        "optimum": f"{result.optimum:.12g}",
+    }
+    if result.gap is not None:
+        lines["gap"] = f"{result.gap:.6g}, after {result.gradient_evaluations:,.0f} gradient evaluations"
+    lines["behaviour"] = f"{result.behaviour}: {descents.trend.summary}"
+    if result.floor and result.rate:
+        lines["behaviour"] += f", which it nears by a factor of {result.rate} a round"
+    return lines
+
+
+def _caveats(claims: Iterable[Claim]) -> list[Text]:
+    return [Text(f"\n{claim.id}: {claim.caveat}", "dim") for claim in claims if claim.caveat]
+
+
+def describe(result: Result) -> RenderableType:
+    parts: list[RenderableType] = [table(["", ""], facts(result).items())]
+    findings = result.findings.values()
+    if findings:
+        rows = [(f"{f.claim.id}", f.verdict, explained(f)) for f in findings]
+        parts += ["", table(["claim", "verdict", "why"], rows)]
+    return Group(*parts, *_caveats(f.claim for f in findings if f.bound is not None))
+
+
+def explained(finding: Finding) -> str:
+    return finding.reason + f" (ratio {ratio(finding)})" * (finding.ratio is not None)
+
+
+def verdict_table(audit: "Audit") -> RenderableType:
+    rows = []
+    for ruling in audit.rulings:
+        finding, tally = ruling.deciding.finding, ruling.tally
+        runs = "/".join(str(tally[v]) for v in (Verdict.SUPPORTED, Verdict.CONTRADICTED, Verdict.INCONCLUSIVE))
+        rows.append((ruling.claim.id, ruling.verdict, runs, ratio(finding), growth(finding.exponent)))
+    key = (
+        "\nruns: how many support / contradict / leave open. One counterexample outranks the rest."
+        "\nratio: measured over bound, and growth: its fitted exponent, in the first counterexample or closest run."
+    )
+    unsettled = [
+        Text(f"\n{r.claim.id}: {r.deciding.finding.reason}") for r in audit.rulings if r.verdict == Verdict.INCONCLUSIVE
+    ]
+    drawn = table(["claim", "verdict", "runs", "ratio", "growth"], rows, wrapped=0)
+    return Group(drawn, Text(key, "dim"), *unsettled, *_caveats(r.claim for r in audit.rulings))

@@ -1,0 +1,69 @@
+"""Methods and claims by name: built in, or `FILE.py:NAME` for a user's own."""
+
+import runpy
+import sys
+from pathlib import Path
+from typing import Any
+
+from theory.claims import Claim
+from theory.errors import InputError, unknown
+from theory.finite_sum import FINITE_SUM_METHODS, FiniteSumMethod, on_minibatches
+from theory.ledger import LEDGER
+from theory.rule import Rule
+from theory.rules import RULES
+from theory.tracing import locate
+
+
+def find_rule(method: str | Rule) -> Rule:
+    if isinstance(method, str) and method in FINITE_SUM_METHODS:
+        raise InputError(f"{method} needs a finite sum: run it with `converge`, not `regret`")
+    return _find(method, Rule, RULES, "method")
+
+
+def find_finite_sum_method(method: str | Rule) -> FiniteSumMethod:
+    found = _find(method, Rule, FINITE_SUM_METHODS | RULES, "method")
+    return on_minibatches(found) if isinstance(found, Rule) else found
+
+
+def find_claim(claim: str | Claim) -> Claim:
+    return _find(claim, Claim, LEDGER, "claim")
+
+
+def claims_about(method: Rule | FiniteSumMethod) -> list[Claim]:
+    """The ledger's claims about a method. A user's rule shares none by sharing a name."""
+    builtin = (RULES | FINITE_SUM_METHODS).get(method.name) is method
+    return [claim for claim in LEDGER.values() if builtin and claim.method == method.name]
+
+
+def _find(wanted: Any, kind: type, known: dict[str, Any], what: str) -> Any:
+    if isinstance(wanted, kind):
+        return wanted
+    maker = "@rule(alpha=...)" if kind is Rule else "Claim(...)"
+    if not isinstance(wanted, str):
+        raise InputError(f"a {what} is a name or is made with {maker}, and {wanted!r} is neither")
+    if wanted in known:
+        return known[wanted]
+    file, _, name = wanted.rpartition(":")
+    if not file.endswith(".py"):
+        raise unknown(what, wanted, [*known, "FILE.py:NAME"])
+    found = {key: value for key, value in _run(file).items() if isinstance(value, kind)}
+    if name not in found:
+        raise InputError(
+            f"{file} has no {name!r} made with {maker}. It has: {', '.join(found) or 'none'}"
+        )
+    return found[name]
+
+
+def _run(file: str) -> dict[str, Any]:
+    """Run a user's file as Python would, with its folder on the path and no bytecode cached."""
+    if not Path(file).is_file():
+        raise InputError(f"there is no file {file}")
+    sys.path.append(str(Path(file).absolute().parent))
+    try:
+        return runpy.run_path(file)
+    except SyntaxError as error:
+        raise InputError(f"cannot load {file}: {error}") from None
+    except Exception as error:
+        raise InputError(f"cannot load {file}: {error}\n{locate(error, file, 1)}") from None
+    finally:
+        sys.path.pop()

@@ -1,0 +1,111 @@
+"""The gap of a finite-sum method, measured over many runs and held against claims."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import sympy
+
+from online_convex.descent import prepare
+from online_convex.evaluation import Evaluator
+from online_convex.finite_sums import FiniteSum
+from online_convex.parallel import Advance, Progress, run_all
+from online_convex.rows import Array
+from online_convex.sampling import Indices, round_sizes
+from theory.claims import Claim
+from theory.finite_sum import FiniteSumMethod
+from theory.nodes import ROUND, Parameter
+from theory.parameters import Settings
+from verify.expectations import judge
+from verify.rates import Behaviour, Trend, describe
+from verify.statements import resolve
+from verify.verdicts import Finding, inconclusive
+
+MAX_ROUNDS = 10**7
+
+
+@dataclass(frozen=True, eq=False)
+class Descents:
+    """Runs of one method. Arrays have an entry for round 0 and each checkpoint that all reached."""
+
+    rounds: Array
+    gaps: Array
+    """P(w) - P*, with a row for each run."""
+    evaluations: Array
+    """The mean number of gradient evaluations."""
+    iterate: Array | None
+    """The last point of the first run."""
+    resolution: float
+    trend: Trend
+    findings: tuple[Finding, ...]
+    diverged_at: int | None
+
+
+def checkpoints(rounds: int, dimension: int) -> Indices:
+    """Every round of a short run. Of a long one an even spread, and more of the first rounds."""
+    most = int(np.clip(10**7 // dimension, 20, 200))
+    if rounds <= most:
+        return np.arange(1, rounds + 1)
+    even = np.linspace(0, rounds, most * 3 // 4 + 1)[1:]
+    return np.unique(np.round([*np.geomspace(1, rounds / 4, most // 4), *even])).astype(np.int64)
+
+
+def is_random(method: FiniteSumMethod, settings: Settings, problem: FiniteSum) -> bool:
+    """Whether runs can differ: all do, but those in which each step sees all the rows."""
+    scheme = method.scheme
+    whole = round_sizes(scheme, settings, problem.n, 1).minibatch == problem.n
+    return not whole or scheme.geometric or "snapshot" in method.readings_in(settings)
+
+
+def measure_gaps(
+    method: FiniteSumMethod,
+    settings: Settings,
+    problem: FiniteSum,
+    rounds: int,
+    claims: Sequence[Claim],
+    seeds: Sequence[np.random.SeedSequence],
+    progress: Progress | None = None,
+) -> Descents:
+    """One run for each seed."""
+    statements = [resolve(claim, settings, None) for claim in claims]
+    marks = checkpoints(rounds, problem.rows.dimension)
+    descend = prepare(method, settings, problem, marks)
+    first_gap = problem.gaps(problem.start[None])
+
+    def run(seed: np.random.SeedSequence, advance: Advance) -> tuple[Array, Array, Array, float]:
+        descent = descend(seed, advance)
+        gaps = problem.gaps(descent.iterates)
+        overflown = marks[: len(gaps)][~(gaps < 1e300)]
+        end = min([*overflown, descent.diverged_at or np.inf])
+        return gaps, descent.evaluations, descent.iterates[-1:].copy(), end
+
+    sizes = round_sizes(method.scheme, settings, problem.n, rounds)
+    # Runs of less than a millisecond would spend it waiting for each other.
+    threaded = (sizes.steps.sum() * sizes.minibatch) * (20 + problem.rows.dimension) > 2e6
+    gaps, evaluations, iterates, ends = zip(
+        *run_all(run, seeds, rounds, progress, threaded), strict=True
+    )
+    count = int(np.searchsorted(marks, min(ends)))
+    reached = np.array([0.0, *marks[:count]])
+    table = np.array([np.concatenate([first_gap, row[:count]]) for row in gaps])
+    cost = np.array([0.0, *np.mean([row[:count] for row in evaluations], axis=0)])
+
+    known = {
+        **problem.constants,
+        "s": reached[:, None],
+        "t": np.maximum(reached * sizes.steps[0], 1)[:, None],
+        "sigma": problem.noise,
+        "gap_0": first_gap[0],
+        "distance_0": np.linalg.norm(problem.start - problem.minimiser),
+    }
+    evaluate = Evaluator(settings.definitions | {sympy.Symbol(k): v for k, v in known.items()})
+    step = evaluate.given({ROUND: sizes.steps.sum()})(Parameter(method.step_name))
+    resolution = problem.resolution(float(step))
+    if min(ends) < np.inf:
+        why = f"the run diverged at round {min(ends):,}"
+        findings = tuple(inconclusive(claim, why) for claim in claims)
+        trend = Trend(Behaviour.DIVERGED, why)
+        return Descents(reached, table, cost, None, resolution, trend, findings, int(min(ends)))
+    trend, random = describe(reached, table, resolution), is_random(method, settings, problem)
+    findings = tuple(judge(s, evaluate, reached, table, resolution, trend, random) for s in statements)
+    return Descents(reached, table, cost, iterates[0][0], resolution, trend, findings, None)

@@ -1,0 +1,131 @@
+"""Regret, measured at log-spaced horizons and held against claims."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import sympy
+
+from online_convex.comparator import Best, best_point
+from online_convex.convexity import require_convex
+from online_convex.evaluation import Evaluator
+from online_convex.history import History
+from online_convex.online import LEARNER_LOSS, Checkpoint, Overflow, play
+from online_convex.parallel import Advance, Progress, run_all
+from online_convex.rows import Array
+from online_convex.schedules import Schedules
+from online_convex.sequences import LossSequence
+from theory import nodes
+from theory.claims import Claim
+from theory.parameters import Settings
+from theory.rule import Rule
+from verify.bounds import LOSS_SIZE, judge
+from verify.statements import COMPARATOR, regret_constants, resolve, statistics_in
+from verify.verdicts import Finding, inconclusive
+
+MAX_ROUNDS = 10**12
+
+
+@dataclass(frozen=True, eq=False)
+class OnlineRun:
+    """One run. Arrays have an entry for each horizon that it reached."""
+
+    learner_losses: Array
+    best_losses: Array
+    gaps: Array
+    """The least loss in hindsight is at most this far below `best_losses`."""
+    iterate: Array | None
+    comparator: Array | None
+    constants: dict[str, float]
+    findings: tuple[Finding, ...]
+    diverged_at: int | None
+
+
+def log_horizons(rounds: int, dimension: int) -> list[int]:
+    """Six horizons a decade, or fewer where each would hold very long vectors."""
+    spaced = np.unique(np.round(10 ** np.arange(0, np.log10(rounds) - 0.02, 1 / 6))).astype(int)
+    horizons = [*spaced[spaced < rounds].tolist(), rounds]
+    stride = -(-len(horizons) * dimension // 10**7)
+    return horizons[::-stride][::-1]
+
+
+def measure_regret(
+    rule: Rule,
+    settings: Settings,
+    sequence: LossSequence,
+    horizons: Sequence[int],
+    claims: Sequence[Claim],
+    seeds: Sequence[np.random.SeedSequence],
+    progress: Progress | None = None,
+) -> list[OnlineRun]:
+    """One run for each seed."""
+    graph = rule.graph(settings.readings)
+    schedules = Schedules(settings, horizons[-1])
+    statements = [resolve(claim, settings, graph) for claim in claims]
+    formulas = [LOSS_SIZE, *regret_constants().values(), *(s.whole for s in statements)]
+    statistics = statistics_in(formulas)
+
+    def run(seed: np.random.SeedSequence, advance: Advance) -> OnlineRun:
+        history = History(sequence, horizons[-1])
+        checkpoints: list[Checkpoint] = []
+        bests: list[Best] = []
+        try:
+            for checkpoint in play(graph, schedules, sequence, horizons, seed, statistics, history, advance):
+                checkpoints.append(checkpoint)
+                rows, guess = history.rows(), bests[-1].point if bests else None
+                penalty = sequence.l2 * checkpoint.rounds
+                bests.append(best_point(rows, sequence.loss, penalty, sequence.domain, guess))
+        except Overflow as overflow:
+            why = f"the run diverged at round {overflow.round:,}"
+            findings = tuple(inconclusive(claim, why) for claim in claims)
+            return OnlineRun(*_losses(checkpoints, bests), None, None, {}, findings, overflow.round)
+        # The labels that a run meets may be ones that could not be tried before it.
+        require_convex(sequence, rows)
+
+        reached = np.array(horizons, dtype=float)
+        learner, best, gaps = _losses(checkpoints, bests)
+        evaluate = _evaluator(sequence, settings, checkpoints, bests, formulas)
+        certified = np.where([found.point is None for found in bests], np.nan, gaps)
+        findings = tuple(judge(s, evaluate, reached, certified) for s in statements)
+        constants = {k: float(np.ravel(evaluate(v))[-1]) for k, v in regret_constants().items()}
+        iterate, comparator = checkpoints[-1].iterate, bests[-1].point
+        return OnlineRun(learner, best, gaps, iterate, comparator, constants, findings, None)
+
+    return run_all(run, seeds, horizons[-1], progress)
+
+
+def _losses(checkpoints: list[Checkpoint], bests: list[Best]) -> tuple[Array, Array, Array]:
+    learner = np.array([checkpoint.statistics[LEARNER_LOSS][0] for checkpoint in checkpoints])
+    return learner, np.array([b.loss for b in bests], float), np.array([b.gap for b in bests], float)
+
+
+def _evaluator(
+    sequence: LossSequence,
+    settings: Settings,
+    checkpoints: list[Checkpoint],
+    bests: list[Best],
+    formulas: list[nodes.Expr],
+) -> Evaluator:
+    """All that is known of a run, with a row for each horizon."""
+    horizons = np.array([checkpoint.rounds for checkpoint in checkpoints], dtype=float)
+    learner, best, _ = _losses(checkpoints, bests)
+    nowhere = np.full(sequence.dimension, np.nan)
+    scalars = {
+        "T": horizons[:, None],
+        "t": horizons[:, None],
+        "d": sequence.dimension,
+        "regret": (learner - best)[:, None],
+        "learner_loss": learner[:, None],
+        "best_loss": best[:, None],
+        "least_loss": 0 if sequence.loss.non_negative else np.nan,
+        "diameter": sequence.domain.diameter(sequence.dimension),
+        "bounded": sequence.domain.bounded,
+    }
+    known = settings.definitions | {sympy.Symbol(name): value for name, value in scalars.items()}
+    known[COMPARATOR] = np.array([nowhere if b.point is None else b.point for b in bests])
+    for statistic in checkpoints[0].statistics:
+        known[statistic] = np.array([checkpoint.statistics[statistic] for checkpoint in checkpoints])
+    tenth = np.maximum(np.searchsorted(horizons, horizons / 10, side="right") - 1, 0)
+    for node in sorted({n for f in formulas for n in f.atoms(nodes.Earlier)}, key=sympy.count_ops):
+        known[node] = (Evaluator(known)(node.args[0]) + np.zeros((len(horizons), 1)))[tenth]
+    return Evaluator(known)

@@ -1,0 +1,133 @@
+"""A claim's formulas, with every name resolved to what a particular run can supply."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+import sympy
+
+from online_convex.evaluation import Evaluator
+from online_convex.rows import Array
+from theory import nodes
+from theory.claims import REGRET_CONSTANTS, Claim
+from theory.errors import InputError, unknown
+from theory.formulas import SUMMARIES, parse
+from theory.nodes import Expr
+from theory.parameters import Settings
+from theory.tracing import INPUTS, Graph
+
+COMPARATOR = sympy.Symbol("u")
+ONLINE_NAMES = ("T", "t", "d", "u", "regret", "learner_loss", "best_loss", "least_loss", "diameter", "bounded")  # fmt: skip
+FINITE_SUM_NAMES = ("s", "t", "n", "d", "L", "mu", "kappa", "sigma", "gap", "gap_0", "distance_0")
+
+
+@dataclass(frozen=True)
+class Statement:
+    claim: Claim
+    quantity: Expr
+    bound: Expr
+    assumptions: Mapping[str, Expr]
+    floor: Expr | None
+    other_reading: str
+    """Why the claim does not speak of the readings in use, or nothing if it does."""
+
+    @property
+    def whole(self) -> Expr:
+        return sympy.Tuple(self.quantity, self.bound, *self.assumptions.values())
+
+    def unmet(self, evaluate: Evaluator, count: int) -> tuple[str, Array]:
+        """Why the run as a whole is outside the claim, if it is, and the horizons that are in it."""
+        met = {k: self.series(evaluate, v, count) != 0 for k, v in self.assumptions.items()}
+        failed = "; ".join(words for words, holds in met.items() if not holds[-1])
+        reason = self.other_reading or (failed and f"the claim assumes that {failed}")
+        return reason, np.all([np.ones(count), *met.values()], axis=0)
+
+    def series(self, evaluate: Evaluator, expr: Expr, count: int) -> Array:
+        """One number for each horizon."""
+        values = evaluate(expr)
+        if np.ndim(values) and values.shape[-1] > 1:
+            raise InputError(f"{self.claim.id}: a vector stands where a number is needed. Use norm")
+        return np.broadcast_to(values, (count, 1))[:, 0].astype(float)
+
+
+def resolve(claim: Claim, settings: Settings, graph: Graph | None) -> Statement:
+    """The claim for an online rule's graph, or for a finite sum if there is none."""
+    if claim.online != (graph is not None):
+        about, command = ("regret", "regret") if claim.online else ("the gap", "converge")
+        raise InputError(f"{claim.id} is about {about}, so check it with `{command}`")
+    parameters = {name: nodes.Parameter(name) for name in settings.values}
+    names = {name: sympy.Symbol(name) for name in (ONLINE_NAMES if graph else FINITE_SUM_NAMES)}
+    names |= (regret_constants() if graph else {}) | parameters
+    own = {**INPUTS, "d": nodes.DIMENSION, "u": COMPARATOR}
+    in_round = {**dict(graph.assigned), **own, **parameters} if graph else None
+    defined: dict[Expr, Expr] = {}
+    for name, formula in claim.definitions.items():
+        defined[sympy.Symbol(name)] = claim.expression(formula).xreplace(defined)
+
+    def bind(expr: Expr) -> Expr:
+        try:
+            return _bind(expr.xreplace(defined), names, in_round)
+        except InputError as error:
+            raise InputError(f"{claim.id}: {error}") from None
+
+    for name in claim.readings:
+        if name not in settings.readings:
+            raise unknown(f"reading in {claim.id}", name, settings.readings)
+    others = [f"{k}={v}" for k, v in claim.readings.items() if settings.readings[k] != v]
+    return Statement(
+        claim,
+        bind(claim.expression(claim.quantity)),
+        bind(claim.expression(claim.bound)),
+        {words: _lenient(bind(claim.condition(test))) for words, test in claim.assumptions.items()},
+        bind(sympy.Symbol("floor")) if "floor" in claim.definitions else None,
+        f"the claim is about {', '.join(others)}" if others else "",
+    )
+
+
+@cache
+def regret_constants() -> dict[str, Expr]:
+    constants: dict[str, Expr] = {}
+    for name, formula in REGRET_CONSTANTS.items():
+        earlier = {sympy.Symbol(key): value for key, value in constants.items()}
+        constants[name] = parse(formula, name, functions=SUMMARIES).expr.xreplace(earlier)
+    return constants
+
+
+def statistics_in(expressions: Collection[Expr]) -> set[Expr]:
+    return {statistic for expr in expressions for statistic in expr.atoms(nodes.Statistic)}
+
+
+def _bind(node: Expr, names: Mapping[str, Expr], in_round: Mapping[str, Expr] | None) -> Expr:
+    if type(node) is sympy.Symbol:
+        if node.name in (in_round or ()) and node.name not in names:
+            raise InputError(f"{node} changes every round, so use it within sum, peak or least")
+        if node.name not in names:
+            raise unknown("name", node.name, names)
+        return names[node.name]
+    if isinstance(node, nodes.Statistic | nodes.Earlier) and in_round is None:
+        raise InputError("sum, peak, least and earlier apply only to the rounds of an online run")
+    if isinstance(node, nodes.Statistic) and in_round is not None:
+        return _without_comparator(node.func(_bind(node.args[0], in_round, None)))
+    return node.func(*(_bind(arg, names, in_round) for arg in node.args)) if node.args else node
+
+
+def _without_comparator(statistic: Expr) -> Expr:
+    """Move u out of Σ⟨v, w - u⟩, since u is known only once the run is over."""
+    (term,) = statistic.args
+    if not term.has(COMPARATOR):
+        return statistic
+    if isinstance(statistic, nodes.Sum) and isinstance(term, nodes.Inner):
+        free, other = sorted(term.args, key=lambda side: side.has(COMPARATOR))
+        factor, rest = other.diff(COMPARATOR), other.xreplace({COMPARATOR: sympy.Integer(0)})
+        if factor.is_Number and not free.has(COMPARATOR) and other == rest + factor * COMPARATOR:
+            return nodes.Sum(nodes.Inner(free, rest)) + factor * nodes.Inner(nodes.Sum(free), COMPARATOR)
+    raise InputError("within a sum, u may appear only as in sum(dot(g, x - u))")
+
+
+def _lenient(condition: Expr) -> Expr:
+    """Let ≤ and ≥ pass by a rounding error, so that a step of exactly 1/(4L) is within 1/(4L)."""
+    return condition.replace(
+        lambda node: isinstance(node, sympy.Le | sympy.Ge),
+        lambda node: node.lts <= node.gts + 1e-13 * nodes.Absolute(node.gts),
+    )

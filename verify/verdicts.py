@@ -1,0 +1,54 @@
+"""Verdicts, and what one run says of one claim."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+from online_convex.rows import Array
+from theory.claims import Claim
+
+
+class Verdict(StrEnum):
+    """What measurements say of a claim, from the weakest evidence to the strongest."""
+
+    INCONCLUSIVE = "inconclusive"
+    SUPPORTED = "supported"
+    CONTRADICTED = "contradicted"
+
+
+@dataclass(frozen=True, eq=False)
+class Finding:
+    """A claim held against a run."""
+
+    claim: Claim
+    verdict: Verdict
+    reason: str
+    measured: Array | None = None
+    """The claim's quantity at each horizon. None if the run does not meet the assumptions."""
+    bound: Array | None = None
+    ratio: float | None = None
+    """The quantity over the bound, at the last horizon where that means something."""
+    exponent: float | None = None
+    """The p for which the quantity grows as T^p."""
+    floor: float | None = None
+    """The gap at which the claim says that the method may stall."""
+
+    @property
+    def final_bound(self) -> float | None:
+        """The bound at the end of the run. A yardstick is no bound, and is not given as one."""
+        return None if self.bound is None or self.claim.limit else float(self.bound[-1])
+
+
+def inconclusive(claim: Claim, reason: str) -> Finding:
+    return Finding(claim, Verdict.INCONCLUSIVE, reason)
+
+
+def decisive(findings: Sequence[Finding]) -> Finding:
+    """The finding that settles the matter: the first counterexample, or else the closest call."""
+
+    def weight(found: Finding) -> tuple[int, bool, float]:
+        closeness = found.ratio if found.verdict == Verdict.SUPPORTED and found.ratio else -math.inf
+        return list(Verdict).index(found.verdict), found.bound is not None, closeness
+
+    return max(findings, key=weight)
