@@ -2,8 +2,8 @@
 
 import math
 import operator
-from collections.abc import Callable, Mapping
-from functools import reduce
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache, reduce
 from typing import Any
 
 import numpy as np
@@ -74,29 +74,12 @@ class Evaluator:
             if isinstance(known, sympy.Basic):
                 return self._value(known)
             return known if isinstance(known, np.ndarray) else np.float64(known)
-        function = _FUNCTIONS.get(type(node))
-        if function:
-            return function(*map(self._value, node.args))
-        if node.is_Number or node.is_NumberSymbol:
-            return np.float64(node)
-        if node in (sympy.true, sympy.false):
-            return np.bool_(bool(node))
-        if node.is_Mul:
-            above, below = (self._product(factors) for factors in nodes.fraction(node))
-            return above if isinstance(below, float) and below == 1 else above / below
-        if node.is_Pow:
-            return _power(self._value(node.base), self._value(node.exp))
-        if isinstance(node, nodes.Defined):
-            return self._value(node.meaning())
         if isinstance(node, nodes.At):
             return self.given({nodes.ROUND: self._value(node.args[1])})._value(node.args[0])
         if isinstance(node, nodes.Series):
             return self._series(*node.args)
-        raise InputError(f"{node} has no meaning here")
-
-    def _product(self, factors: list[Expr]) -> Any:
-        values = sorted(map(self._value, factors), key=np.size)
-        return reduce(operator.mul, values) if values else np.float64(1)
+        function, arguments = _operation(node)
+        return function(*map(self._value, arguments))
 
     def _series(self, term: Expr, index: Expr, last: Expr) -> Any:
         own = {index, *(inner.args[1] for inner in term.atoms(nodes.Series))}
@@ -111,6 +94,32 @@ class Evaluator:
         if sums.ndim == 1:
             return sums[ends.astype(int)]
         return np.take_along_axis(sums, np.broadcast_to(ends.astype(int), (len(sums), 1)), axis=1)
+
+
+@lru_cache(maxsize=2**14)
+def _operation(node: Expr) -> tuple[Callable[..., Any], Sequence[Expr]]:
+    """The function that gives a node's value, and the nodes whose values it takes."""
+    if type(node) in _FUNCTIONS:
+        return _FUNCTIONS[type(node)], node.args
+    if node.is_Number or node.is_NumberSymbol or node in (sympy.true, sympy.false):
+        value = np.float64(node) if isinstance(node, sympy.Expr) else np.bool_(bool(node))
+        return lambda: value, ()
+    if node.is_Mul:
+        above, below = nodes.fraction(node)
+        if not below:
+            return _product, above
+        split = len(above)
+        return lambda *values: _product(*values[:split]) / _product(*values[split:]), above + below
+    if node.is_Pow:
+        return _power, node.args
+    if isinstance(node, nodes.Defined):
+        return lambda value: value, [node.meaning()]
+    raise InputError(f"{node} has no meaning here")
+
+
+def _product(*factors: Any) -> Any:
+    """Scalars go first, so that they cost an array one multiplication in all."""
+    return reduce(operator.mul, sorted(factors, key=operator.attrgetter("size"))) if factors else 1.0
 
 
 def _power(base: Any, exponent: Any) -> Any:

@@ -1,7 +1,7 @@
 """`check`: every claim tried on its runs, with one verdict for each."""
 
 import shlex
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from os import PathLike
@@ -51,10 +51,12 @@ class Ruling:
         """The runs that meet the claim's assumptions."""
         return [item for item in self.evidence if item.finding.bound is not None]
 
-    @property
-    def tally(self) -> dict[str, int]:
-        counts = Counter(item.finding.verdict for item in self.applicable)
-        return {verdict: counts[verdict] for verdict in reversed(Verdict)}
+    def problems(self, verdict: Verdict) -> list[str]:
+        """The problems whose runs come to this verdict. Many readings of one problem count once."""
+        findings = defaultdict(list)
+        for item in self.applicable:
+            findings[item.case.problem].append(item.finding)
+        return [name for name, found in findings.items() if decisive(found).verdict == verdict]
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -106,7 +106,8 @@ def _extent(values: Array) -> list[float]:
 
 def _decades(axis: Axis, low: float, high: float, pad: float = 2) -> tuple[float, float]:
     """Put ticks at a few powers of ten, labelled without the slow maths renderer. Returns limits."""
-    low, high = max(low, 1e-290) / pad, max(high * pad, 20 * low / pad, 1e-280)
+    pad = max(pad, math.sqrt(100 * low / high) if axis.axis_name == "y" and high else 1)
+    low, high = max(low, 1e-280) / pad, max(high, 1e-280) * pad
     first, last = math.ceil(math.log10(low)), math.floor(math.log10(high))
     axis.set_major_locator(FixedLocator(10.0 ** np.arange(last, first - 1, -((last - first) // 7 + 1))[::-1]))
     axis.set_minor_locator(NullLocator())

@@ -13,6 +13,7 @@ from matplotlib import mathtext
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 
+from online_convex.bundled import BUNDLED
 from optaudit import plots, text
 from optaudit.audit import Audit, Evidence, Ruling
 from optaudit.files import write_whole
@@ -80,14 +81,16 @@ def _formula(latex: str) -> str:
 
 
 def _panels(ruling: Ruling) -> list[tuple[Evidence, str]]:
-    """Up to three runs: the deciding one, then others that differ from it in verdict or problem."""
-    chosen: list[Evidence] = []
-    candidates = sorted(ruling.applicable, key=lambda item: item is not ruling.deciding)
-    while candidates and len(chosen) < 3:
-        verdicts = {item.finding.verdict for item in chosen}
-        chosen.append(next((c for c in candidates if c.finding.verdict not in verdicts), candidates[0]))
-        last = chosen[-1]
-        candidates = [c for c in candidates if c.case.problem != last.case.problem]
+    """Up to three runs: the deciding one, one on which the claim holds, and one on real data."""
+    chosen = [ruling.deciding] if ruling.applicable else []
+    wishes = (
+        lambda item: (item.finding.verdict == Verdict.SUPPORTED, item.case.problem not in BUNDLED),
+        lambda item: (item.case.problem in BUNDLED, item.finding.verdict != Verdict.INCONCLUSIVE),
+    )
+    for wish in wishes:
+        taken = {item.case.problem for item in chosen}
+        others = [item for item in ruling.applicable if item.case.problem not in taken]
+        chosen += sorted(others, key=wish, reverse=True)[:1]
     return [(item, _panel(item)) for item in chosen]
 
 
@@ -95,9 +98,12 @@ def _panel(item: Evidence) -> str:
     figure = Figure(figsize=(3.5, 2.8))
     figure.subplots_adjust(0.13, 0.16, 0.96, 0.91)
     claim = item.finding.claim
-    label = "prediction" if claim.equality else "bound"
-    findings = {label: item.finding} if not claim.limit else {}
+    findings = {"prediction" if claim.equality else "bound": item.finding}
     if claim.limit and claim.online:
-        findings = {"what a slow start explains": item.finding}
+        findings = {"yardstick": item.finding}
+    elif claim.limit:
+        # The claim names no curve to draw, but another claim may predict where the run stalls.
+        floors = [f for f in item.result.findings.values() if f.floor]
+        findings = {f.claim.id: f for f in floors[:1]}
     plots.draw(figure.subplots(), item.result, findings, f"{item.case.problem}: {item.finding.verdict}")
     return _picture(figure)

@@ -116,15 +116,15 @@ def explained(finding: Finding) -> str:
 def verdict_table(audit: "Audit") -> RenderableType:
     rows = []
     for ruling in audit.rulings:
-        finding, tally = ruling.deciding.finding, ruling.tally
-        runs = "/".join(str(tally[v]) for v in (Verdict.SUPPORTED, Verdict.CONTRADICTED, Verdict.INCONCLUSIVE))
-        rows.append((ruling.claim.id, ruling.verdict, runs, ratio(finding), growth(finding.exponent)))
+        finding = ruling.deciding.finding
+        counts = [str(len(ruling.problems(verdict))) for verdict in _STYLES]
+        rows.append((ruling.claim.id, ruling.verdict, *counts, ratio(finding), growth(finding.exponent)))
     key = (
-        "\nruns: how many support / contradict / leave open. One counterexample outranks the rest."
-        "\nratio: measured over bound, and growth: its fitted exponent, in the first counterexample or closest run."
+        "\nholds, fails, open: numbers of problems. One counterexample outranks the rest."
+        "\nratio, growth: measured over bound, and its fitted exponent, in the deciding run."
     )
     unsettled = [
         Text(f"\n{r.claim.id}: {r.deciding.finding.reason}") for r in audit.rulings if r.verdict == Verdict.INCONCLUSIVE
     ]
-    drawn = table(["claim", "verdict", "runs", "ratio", "growth"], rows, wrapped=0)
+    drawn = table(["claim", "verdict", "holds", "fails", "open", "ratio", "growth"], rows, wrapped=0)
     return Group(drawn, Text(key, "dim"), *unsettled, *_caveats(r.claim for r in audit.rulings))

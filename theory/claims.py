@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from theory.errors import InputError
 from theory.formulas import SUMMARIES, Formula, parse
 from theory.nodes import Expr
 from theory.rule import Rule
-from theory.terms import condition, number
+from theory.terms import Term, condition, number
 
 REGRET_CONSTANTS = {
     "G": "peak(norm(g))",
@@ -69,7 +70,16 @@ class Claim:
 
     def expression(self, formula: Formula) -> Expr:
         """One of the claim's formulas, with its names left as they are."""
-        return number(parse(formula, self.id, functions=SUMMARIES))
+        return number(_read(formula, self.id))
 
     def condition(self, formula: str) -> Expr:
-        return condition(parse(formula, self.id, functions=SUMMARIES))
+        return condition(_read(formula, self.id))
+
+
+def _read(formula: Formula, what: str) -> Term:
+    return _read_text(formula, what) if isinstance(formula, str) else parse(formula, what)
+
+
+@lru_cache(maxsize=1024)
+def _read_text(text: str, what: str) -> Term:
+    return parse(text, what, functions=SUMMARIES)

@@ -5,13 +5,14 @@ from typing import Any
 
 import sympy
 from sympy.printing.latex import LatexPrinter, greek_letters_set
+from sympy.printing.precedence import PRECEDENCE
 
+from theory import nodes
 from theory.claims import Claim
 from theory.nodes import Expr
 
 _NAMES = {
     "regret": "R(T)",
-    "gap": r"\mathrm{E}\,\mathrm{gap}_s",
     "eps": r"\varepsilon",
     "step": r"\eta",
     "batch": "B",
@@ -30,12 +31,13 @@ _FORMS = {
     "Norm": r"\Vert {0} \Vert",
     "MaxNorm": r"\Vert {0} \Vert_\infty",
     "Inner": r"\langle {0}, {1} \rangle",
-    "Sum": r"\left(\sum_{{t=1}}^{{T}} {0}\right)",
-    "Peak": r"\left(\max_{{t \leq T}}\, {0}\right)",
-    "Least": r"\left(\min_{{t \leq T}}\, {0}\right)",
-    "Series": r"\left(\sum_{{{1}=1}}^{{{2}}} {0}\right)",
+    "Sum": r"\sum_{{t=1}}^{{T}} {0}",
+    "Peak": r"\max_{{t \leq T}}\, {0}",
+    "Least": r"\min_{{t \leq T}}\, {0}",
+    "Series": r"\sum_{{{1}=1}}^{{{2}}} {0}",
     "Constant": r"{0} \mathrm{{\ is\ constant}}",
 }
+_RUNNING = (nodes.Statistic, nodes.Series)
 _VARYING = {"alpha", "beta", "beta1", "beta2", "gamma", "eta", "g", "x", "s", "l", "m"}
 
 
@@ -50,7 +52,7 @@ def _word(word: str) -> str:
 
 class _Printer(LatexPrinter):
     def __init__(self, when: str) -> None:
-        super().__init__({"order": "none"})
+        super().__init__()
         self.when = when
 
     def _print_Symbol(self, symbol: sympy.Symbol, style: str = "plain") -> str:
@@ -67,6 +69,8 @@ class _Printer(LatexPrinter):
         elif kind in ("At", "Constant"):
             self.when = self._print(node.args[1]) if kind == "At" else ""
         parts = [self._print(argument) for argument in node.args]
+        if isinstance(node, _RUNNING) and node.args[0].is_Add:
+            parts[0] = self._add_parens(parts[0])
         self.when = outer
         if kind == "At":
             text = parts[0]
@@ -74,7 +78,23 @@ class _Printer(LatexPrinter):
             text = _FORMS[kind].format(*parts)
         else:
             text = rf"\mathrm{{{kind.lower()}}}\left({', '.join(parts)}\right)"
-        return text if exp is None else f"{{{text}}}^{{{exp}}}"
+        if exp is None:
+            return text
+        return f"{{{self._add_parens(text) if isinstance(node, _RUNNING) else text}}}^{{{exp}}}"
+
+    def _print_Mul(self, node: Expr) -> str:
+        """A lone sum or maximum goes last and outside the fraction, where it needs no brackets."""
+        running = [factor for factor in node.args if isinstance(factor, _RUNNING)]
+        if not running:
+            return str(super()._print_Mul(node))
+        rest, parts = node / sympy.Mul(*running), [self._print(factor) for factor in running]
+        parts[:-1] = map(self._add_parens, parts[:-1])
+        front = {1: "", -1: "-"}.get(rest, self.parenthesize(rest, PRECEDENCE["Add"] - (not rest.is_Add)))
+        return r"\, ".join([front, *parts])
+
+    def _print_Unequality(self, node: Expr) -> str:
+        bare = isinstance(node.lhs, nodes.Constant) and node.rhs == 0
+        return str(self._print(node.lhs) if bare else self._print_Relational(node))
 
     _print_Sum = _print_Series = _print_Function
 
@@ -88,4 +108,6 @@ def claim_lines(claim: Claim) -> list[str]:
     relation = "=" if claim.equality else r"\leq"
     definitions = [(show(sympy.Symbol(k)), show(claim.expression(v))) for k, v in claim.definitions.items()]
     lines = [f"{name} = {formula}" for name, formula in definitions if name != formula]
-    return [f"{show(quantity)} {relation} {show(bound)}", *lines]
+    subject = show(quantity) if claim.online else r"\mathrm{E}\,\mathrm{gap}_s"
+    lines.insert(0, f"{subject} {relation} {show(bound)}")
+    return [line.replace(r"\frac", r"\dfrac") for line in lines]

@@ -37,6 +37,7 @@ def judge(statement: Statement, evaluate: Evaluator, horizons: Array, gaps: Arra
         statement.series(evaluate, expr, count)
         for expr in (statement.quantity, statement.bound, regret_constants()["trivial"], LOSS_SIZE)
     )
+    inside |= bool(claim.limit)
     inside &= np.isfinite([measured, bound, trivial, size]).all(axis=0) & ~np.isnan(gaps)
     if not inside[-1]:
         return inconclusive(claim, "the bound or a constant of the run is not a finite number")

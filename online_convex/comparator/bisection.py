@@ -27,7 +27,8 @@ def bisect(objective: Objective, start: float) -> Best:
         return at(start)
     downhill = -math.copysign(1, near_slope)
     edge = objective.domain.radius if objective.domain.bounded else 1e150
-    for stride in 2.0 ** np.cumsum(np.arange(34)):
+    # The first stride is the least possible, since the start is often the best point already.
+    for stride in (math.ulp(start or 1.0), *2.0 ** np.cumsum(np.arange(34))):
         far = float(np.clip(start + downhill * stride, -edge, edge))
         far_slope = slope(far)
         if far_slope * downhill >= 0:

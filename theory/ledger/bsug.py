@@ -52,7 +52,7 @@ CLAIMS = (
             "C_1": "1 - (1 - step)**inner",
             "C_2": """series(series(step*(1 - step)**(inner - j)/(batch - j + 1),
                                     j, min(p, inner))**2, p, batch)""",
-            "floor": "sigma**2*(n*C_2 - C_1**2)/(2*(n - 1)*(1 - rho))",
+            "floor": "sigma**2*(n*C_2 - C_1**2)/2/(n - 1)/(1 - rho)",
         },
         bound="floor + rho**s*(gap_0 - floor)",
         equality=True,

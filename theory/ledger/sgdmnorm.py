@@ -37,8 +37,8 @@ CLAIMS = (
         source=f"{_PAPER}, Theorem 1",
         assumptions=_ROOT_STEP | _ETA,
         definitions={"K": "max_norm(peak(l))", "beta_1": "at(beta, 1)"},
-        bound="""d*D_inf**2/(2*(1 - beta_1)*alpha) + d*K*G_inf*D_inf/(1 - beta_1)*sum(beta)
-                 + d*K**2*G_inf**2/(2*(1 - beta_1))*sum(alpha)""",
+        bound="""d*D_inf**2/2/(1 - beta_1)/alpha + d*K*G_inf*D_inf/(1 - beta_1)*sum(beta)
+                 + d*K**2*G_inf**2/2/(1 - beta_1)*sum(alpha)""",
         caveat="Our copy of the paper lost its roots and superscripts. We read the step as α/√t.",
     ),
     Claim(
@@ -69,7 +69,7 @@ CLAIMS = (
     Claim(
         id="sgdmnorm/regret",
         method="sgdmnorm",
-        statement="Its true regret exceeds the reweighted one by at most what the correction adds.",
+        statement="SGDMNorm's regret exceeds the reweighted one by at most what its correction adds.",
         source=f"{_OURS}, R2",
         definitions=_W,
         bound="W + D*sum(norm(s - g))",
@@ -78,7 +78,7 @@ CLAIMS = (
     Claim(
         id="sgdmnorm/common-minimiser",
         method="sgdmnorm",
-        statement="When one point minimises every loss, the correction costs nothing.",
+        statement="When one point minimises every loss, SGDMNorm's correction adds no regret.",
         source=f"{_OURS}, R3",
         readings={"norm": "global"},
         assumptions=_COMMON_MINIMISER,
@@ -89,7 +89,7 @@ CLAIMS = (
     Claim(
         id="sgdmnorm/common-minimiser-per-tensor",
         method="sgdmnorm",
-        statement="The same holds when each tensor is corrected by its own norm.",
+        statement="With a common minimiser, correcting each tensor by its own norm adds no regret.",
         source=f"{_OURS}, R3 under the per-tensor reading",
         readings={"norm": "tensor"},
         assumptions=_COMMON_MINIMISER,
