@@ -10,7 +10,7 @@ from online_convex.compiled.rounds import Registers, features_for_loop, loss_fam
 from online_convex.finite_sums import FiniteSum
 from online_convex.rows import Array
 from online_convex.sampling import Indices, Sampler, round_sizes
-from online_convex.schedules import Schedules, tabulate
+from online_convex.schedules import Schedules, Table
 from theory.finite_sum import FiniteSumMethod, Recall
 from theory.parameters import Settings
 
@@ -60,14 +60,14 @@ def prepare(
         registers = Registers(program, problem.start, problem.tensors)
         memory = (np.zeros(n), *np.zeros((3, dimension)))
         iterates = np.empty((len(checkpoints), dimension))
-        steps, diverged_at = 0, None
+        table, steps, diverged_at = Table(program.coefficients), 0, None
         for first in range(0, rounds, stride):
             last = min(first + stride, rounds)
             plan, count = sampler.plan(first, last), int(sampler.steps[first:last].sum())
-            table = tabulate(schedules.over(steps + 1, max(count, 1)), program.coefficients, max(count, 1))
+            columns = table.fill(schedules.over(steps + 1, max(count, 1)), max(count, 1))
             record = iterates[np.searchsorted(checkpoints, first + 1) :]
             done = first + program.loop(
-                *data, *vars(plan).values(), recorded[first:last], record, table, *shape,
+                *data, *vars(plan).values(), recorded[first:last], record, columns, *shape,
                 *memory, *registers.arguments,
             )  # fmt: skip
             steps += count

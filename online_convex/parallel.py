@@ -17,14 +17,18 @@ class _Abandoned(Exception):
     """Ends a run whose caller has been interrupted."""
 
 
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def run_all(
     run: Callable[[Job, Advance], Result],
     jobs: Sequence[Job],
-    rounds: int,
+    total: int,
     progress: Progress | None,
     threaded: bool = True,
 ) -> list[Result]:
-    """Each job's result, in order. A run of `rounds` rounds reports each stretch to `Advance`."""
+    """Each job's result, in order. Runs report their rounds to `Advance`, `total` in all."""
     lock, stopped, done = threading.Lock(), threading.Event(), 0
 
     def advance(count: int) -> None:
@@ -34,12 +38,11 @@ def run_all(
         if progress:
             with lock:
                 done += count
-                progress(done, rounds * len(jobs))
+                progress(done, total)
 
     if len(jobs) == 1 or not threaded:
         return [run(job, advance) for job in jobs]
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    pool = ThreadPoolExecutor(cores)
+    pool = ThreadPoolExecutor(cores())
     try:
         return list(pool.map(lambda job: run(job, advance), jobs))
     finally:

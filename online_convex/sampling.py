@@ -1,7 +1,6 @@
 """Which rows a finite-sum method will use, drawn ahead of the loop that uses them."""
 
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 import sympy
@@ -12,7 +11,6 @@ from online_convex.evaluation import Evaluator
 from theory.errors import InputError
 from theory.finite_sum import Recall, Scheme
 from theory.formulas import parse_number
-from theory.nodes import Expr
 from theory.parameters import Settings
 
 MAX_ROUND = 100_000_000
@@ -43,16 +41,11 @@ class Plan:
     step_rows: Indices
 
 
-@cache
-def _formula(text: str) -> Expr:
-    return parse_number(text, "a scheme", None)
-
-
 def round_sizes(scheme: Scheme, settings: Settings, n: int, rounds: int) -> Sizes:
     known = {sympy.Symbol("n"): n, sympy.Symbol("s"): np.arange(1.0, rounds + 1)}
     evaluate = Evaluator(settings.definitions | known)
     stored, steps, minibatch = (
-        evaluate(_formula(text)) for text in (scheme.stored, scheme.steps, scheme.minibatch)
+        evaluate(parse_number(text, "a scheme", None)) for text in (scheme.stored, scheme.steps, scheme.minibatch)
     )
     if steps * minibatch > MAX_ROUND:
         raise InputError(f"inner is too large: a round may draw at most {MAX_ROUND:,} rows")

@@ -65,9 +65,20 @@ class Schedules:
         raise InputError(f"bad parameter: {found}{when}, but the method needs {wording}")
 
 
-def tabulate(evaluate: Evaluator, coefficients: Sequence[Expr], count: int) -> Array:
-    """The table that a compiled loop reads: a row for each coefficient, a column for each round."""
-    table = np.empty((len(coefficients), count))
-    for row, coefficient in zip(table, coefficients, strict=True):
-        row[:] = evaluate(coefficient)
-    return table
+class Table:
+    """What a compiled loop reads: a row for each coefficient, and a column for each round."""
+
+    def __init__(self, coefficients: Sequence[Expr]) -> None:
+        self._coefficients = coefficients
+        self._table = np.empty((len(coefficients), 0))
+
+    def fill(self, evaluate: Evaluator, count: int) -> Array:
+        """The table for the next `count` rounds. A row that is constant is written only once."""
+        if count > self._table.shape[1]:
+            self._table = np.empty((len(self._coefficients), count))
+            self._varying = list(enumerate(self._coefficients))
+        values = [(row, node, evaluate(node)) for row, node in self._varying]
+        for row, _, value in values:
+            self._table[row, : count if np.ndim(value) else None] = value
+        self._varying = [(row, node) for row, node, value in values if np.ndim(value)]
+        return self._table

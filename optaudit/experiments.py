@@ -6,8 +6,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from online_convex.finite_sums import FiniteSum
-from online_convex.online import LEARNER_LOSS, Overflow, play
-from online_convex.parallel import Advance, Progress, run_all
+from online_convex.online import play
+from online_convex.parallel import Advance, Progress, cores, run_all
+from online_convex.player import LEARNER_LOSS, Player
 from online_convex.schedules import Schedules
 from online_convex.sequences import LossSequence
 from online_convex.specification import finite_sum, loss_sequence, whole
@@ -19,7 +20,6 @@ from theory.claims import Claim
 from theory.errors import InputError
 from theory.finite_sum import FiniteSumMethod
 from theory.formulas import Formula
-from theory.parameters import Settings
 from theory.rule import Rule
 from verify import convergence
 from verify.regret import MAX_ROUNDS, log_horizons, measure_regret
@@ -132,20 +132,23 @@ def simulate(
         raise InputError("parameters is a list with one dictionary for each run")
     grid = [online_settings(rule, given, sequence, last) for given in parameters]
     graphs = {key: rule.graph(dict(key)) for key in {tuple(s.readings.items()) for s in grid}}
-    plays = [(Schedules(settings, last), settings) for settings in grid]
+    plans = [(graphs[tuple(s.readings.items())], Schedules(s, last)) for s in grid]
     (stream,) = _seeds(seed, 1)
 
-    def run(job: tuple[Schedules, Settings], advance: Advance) -> Simulation:
-        schedules, settings = job
-        graph = graphs[tuple(settings.readings.items())]
-        try:
-            (end,) = play(graph, schedules, sequence, [last], stream, advance=advance)
-        except Overflow as overflow:
-            return Simulation(None, None, overflow.round)
-        return Simulation(float(end.statistics[LEARNER_LOSS][0]), end.iterate, None)
+    def run(first: int, advance: Advance) -> list[Simulation]:
+        players = [Player(*plan, sequence) for plan in plans[first : first + size]]
+        list(play(players, sequence, [last], stream, advance))
+        return [
+            Simulation(None, None, player.diverged_at)
+            if player.diverged_at
+            else Simulation(float(player.statistics()[LEARNER_LOSS][0]), player.iterate, None)
+            for player in players
+        ]
 
+    size = int(np.clip(-(-len(plans) // cores()), 1, 16))
     with shown(progress, rule.name) as report:
-        return run_all(run, plays, last, report)
+        groups = run_all(run, range(0, len(plans), size), last * len(plans), report)
+    return [simulation for group in groups for simulation in group]
 
 
 def _sequence(

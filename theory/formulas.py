@@ -4,7 +4,7 @@ import ast
 import operator
 import sys
 from collections.abc import Callable, Collection, Mapping
-from functools import partial, reduce
+from functools import lru_cache, partial, reduce
 from typing import Any, TypeAlias
 
 import sympy
@@ -99,6 +99,13 @@ def parse(
 
 def parse_number(formula: Formula, what: str, names: Collection[str] | None) -> Expr:
     """Read a formula for one number, which has no use for functions of vectors."""
+    if not isinstance(formula, str | int | float):
+        return _number.__wrapped__(formula, what, names)
+    return _number(formula, what, None if names is None else tuple(names))
+
+
+@lru_cache(maxsize=1024, typed=True)
+def _number(formula: Formula, what: str, names: Collection[str] | None) -> Expr:
     expr = terms.number(parse(formula, what, names))
     if expr.has(nodes.Reduction):
         raise InputError(f"{what}: norms and inner products apply to vectors, and there is none")

@@ -24,7 +24,7 @@ class Requirement:
     def condition(self) -> Expr:
         return condition(parse(self.formula, f"the requirement {self.formula!r}"))
 
-    @property
+    @cached_property
     def names(self) -> set[str]:
         return {symbol.name for symbol in self.condition.free_symbols}
 

@@ -4,6 +4,7 @@ import inspect
 import traceback
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import sympy
@@ -53,7 +54,7 @@ def trace(function: Callable[..., Any], arguments: Mapping[str, Any]) -> Graph:
         result = function(**{name: inputs[name] for name in inputs if name in wanted}, **arguments)
         if result is None:
             raise TypeError("it must return the step to add to x, such as -alpha * g")
-        return _graph(terms.number(result), {k: v.expr for k, v in vars(state).items()})
+        return _graph(terms.number(result), tuple((k, v.expr) for k, v in vars(state).items()))
     except Exception as error:
         code = function.__code__
         place = locate(error, code.co_filename, code.co_firstlineno)
@@ -67,7 +68,9 @@ def locate(error: Exception, filename: str, default_line: int) -> str:
     return f"  {filename}, line {frame.lineno}: {frame.line}"
 
 
-def _graph(step: Expr, assigned: dict[str, Expr]) -> Graph:
+@lru_cache(maxsize=256)
+def _graph(step: Expr, entries: tuple[tuple[str, Expr], ...]) -> Graph:
+    assigned = dict(entries)
     whole = sympy.Tuple(step, *assigned.values())
     if whole.has(sympy.zoo, sympy.nan, sympy.I):
         raise ValueError("it divides by zero, or takes the root of a negative number")
@@ -84,4 +87,4 @@ def _graph(step: Expr, assigned: dict[str, Expr]) -> Graph:
     for node in whole.atoms(nodes.Reduction):
         if any(a != 0 and nodes.level_of(a, inputs | levels) < Level.VECTOR for a in node.args):
             raise ValueError(f"{node} needs a vector. For the size of a scalar use abs")
-    return Graph(step, tuple(assigned.items()), tuple(levels.items()))
+    return Graph(step, entries, tuple(levels.items()))

@@ -5,14 +5,13 @@ import sympy
 from numpy.typing import NDArray
 
 from online_convex.evaluation import Evaluator
-from online_convex.online import LEARNER_LOSS
 from online_convex.rows import Array
 from theory import nodes
 from theory.claims import Claim
 from verify.statements import Statement, regret_constants
 from verify.verdicts import Finding, Verdict, inconclusive
 
-LOSS_SIZE = nodes.Sum(nodes.Absolute(LEARNER_LOSS.args[0]))
+LOSS_SIZE = nodes.Sum(nodes.Absolute(nodes.LOSS))
 ROUNDING = 1e-11
 """The relative error allowed to a sum over rounds: 2¹⁵ additions at a time, each off by 2⁻⁵³."""
 

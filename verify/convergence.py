@@ -83,7 +83,7 @@ def measure_gaps(
     # Runs of less than a millisecond would spend it waiting for each other.
     threaded = (sizes.steps.sum() * sizes.minibatch) * (20 + problem.rows.dimension) > 2e6
     gaps, evaluations, iterates, ends = zip(
-        *run_all(run, seeds, rounds, progress, threaded), strict=True
+        *run_all(run, seeds, rounds * len(seeds), progress, threaded), strict=True
     )
     count = int(np.searchsorted(marks, min(ends)))
     reached = np.array([0.0, *marks[:count]])

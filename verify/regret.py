@@ -10,13 +10,15 @@ from online_convex.comparator import Best, best_point
 from online_convex.convexity import require_convex
 from online_convex.evaluation import Evaluator
 from online_convex.history import History
-from online_convex.online import LEARNER_LOSS, Checkpoint, Overflow, play
+from online_convex.online import play
 from online_convex.parallel import Advance, Progress, run_all
+from online_convex.player import LEARNER_LOSS, Player
 from online_convex.rows import Array
 from online_convex.schedules import Schedules
 from online_convex.sequences import LossSequence
 from theory import nodes
 from theory.claims import Claim
+from theory.nodes import Expr
 from theory.parameters import Settings
 from theory.rule import Rule
 from verify.bounds import LOSS_SIZE, judge
@@ -67,64 +69,60 @@ def measure_regret(
 
     def run(seed: np.random.SeedSequence, advance: Advance) -> OnlineRun:
         history = History(sequence, horizons[-1])
-        checkpoints: list[Checkpoint] = []
+        player = Player(graph, schedules, sequence, statistics)
+        records: list[dict[Expr, Array]] = []
         bests: list[Best] = []
-        try:
-            for checkpoint in play(graph, schedules, sequence, horizons, seed, statistics, history, advance):
-                checkpoints.append(checkpoint)
-                rows, guess = history.rows(), bests[-1].point if bests else None
-                penalty = sequence.l2 * checkpoint.rounds
-                bests.append(best_point(rows, sequence.loss, penalty, sequence.domain, guess))
-        except Overflow as overflow:
-            why = f"the run diverged at round {overflow.round:,}"
+        for horizon in play([player], sequence, horizons, seed, advance, history):
+            records.append(player.statistics())
+            rows, guess = history.rows(), bests[-1].point if bests else None
+            penalty = sequence.l2 * horizon
+            bests.append(best_point(rows, sequence.loss, penalty, sequence.domain, guess))
+        learner = np.array([record[LEARNER_LOSS][0] for record in records])
+        best, gaps = np.array([[b.loss for b in bests], [b.gap for b in bests]], dtype=float)
+        if player.diverged_at:
+            why = f"the run diverged at round {player.diverged_at:,}"
             findings = tuple(inconclusive(claim, why) for claim in claims)
-            return OnlineRun(*_losses(checkpoints, bests), None, None, {}, findings, overflow.round)
+            return OnlineRun(learner, best, gaps, None, None, {}, findings, player.diverged_at)
         # The labels that a run meets may be ones that could not be tried before it.
         require_convex(sequence, rows)
 
         reached = np.array(horizons, dtype=float)
-        learner, best, gaps = _losses(checkpoints, bests)
-        evaluate = _evaluator(sequence, settings, checkpoints, bests, formulas)
+        evaluate = _evaluator(sequence, settings, reached, records, bests, formulas)
         certified = np.where([found.point is None for found in bests], np.nan, gaps)
         findings = tuple(judge(s, evaluate, reached, certified) for s in statements)
         constants = {k: float(np.ravel(evaluate(v))[-1]) for k, v in regret_constants().items()}
-        iterate, comparator = checkpoints[-1].iterate, bests[-1].point
+        iterate, comparator = player.iterate, bests[-1].point
         return OnlineRun(learner, best, gaps, iterate, comparator, constants, findings, None)
 
-    return run_all(run, seeds, horizons[-1], progress)
-
-
-def _losses(checkpoints: list[Checkpoint], bests: list[Best]) -> tuple[Array, Array, Array]:
-    learner = np.array([checkpoint.statistics[LEARNER_LOSS][0] for checkpoint in checkpoints])
-    return learner, np.array([b.loss for b in bests], float), np.array([b.gap for b in bests], float)
+    return run_all(run, seeds, horizons[-1] * len(seeds), progress)
 
 
 def _evaluator(
     sequence: LossSequence,
     settings: Settings,
-    checkpoints: list[Checkpoint],
+    horizons: Array,
+    records: list[dict[Expr, Array]],
     bests: list[Best],
-    formulas: list[nodes.Expr],
+    formulas: list[Expr],
 ) -> Evaluator:
     """All that is known of a run, with a row for each horizon."""
-    horizons = np.array([checkpoint.rounds for checkpoint in checkpoints], dtype=float)
-    learner, best, _ = _losses(checkpoints, bests)
+    statistics = {node: np.array([record[node] for record in records]) for node in records[0]}
+    learner, best = statistics[LEARNER_LOSS], np.array([[found.loss] for found in bests])
     nowhere = np.full(sequence.dimension, np.nan)
     scalars = {
         "T": horizons[:, None],
         "t": horizons[:, None],
         "d": sequence.dimension,
-        "regret": (learner - best)[:, None],
-        "learner_loss": learner[:, None],
-        "best_loss": best[:, None],
+        "regret": learner - best,
+        "learner_loss": learner,
+        "best_loss": best,
         "least_loss": 0 if sequence.loss.non_negative else np.nan,
         "diameter": sequence.domain.diameter(sequence.dimension),
         "bounded": sequence.domain.bounded,
     }
     known = settings.definitions | {sympy.Symbol(name): value for name, value in scalars.items()}
     known[COMPARATOR] = np.array([nowhere if b.point is None else b.point for b in bests])
-    for statistic in checkpoints[0].statistics:
-        known[statistic] = np.array([checkpoint.statistics[statistic] for checkpoint in checkpoints])
+    known |= statistics
     tenth = np.maximum(np.searchsorted(horizons, horizons / 10, side="right") - 1, 0)
     for node in sorted({n for f in formulas for n in f.atoms(nodes.Earlier)}, key=sympy.count_ops):
         known[node] = (Evaluator(known)(node.args[0]) + np.zeros((len(horizons), 1)))[tenth]

@@ -6,6 +6,7 @@ the stored rows. The penalty's gradient is known exactly, and is not stored.
 
 from functools import lru_cache
 
+from online_convex.compiled.fusion import Place
 from online_convex.compiled.rounds import Builder, Program
 from theory import nodes
 from theory.finite_sum import Recall
@@ -87,6 +88,7 @@ _PENALTY = """for j in range(d):
 def finite_sum_program(graph: Graph, losses: tuple[Loss, ...], sparse: bool) -> Program:
     """The loop for a rule. The scheme, its sizes and the choice among `losses` are its inputs."""
     builder = Builder()
+    builder.inputs[nodes.GRADIENT] = Place(_GRADIENT, nodes.Level.VECTOR)
     needs_loss = any(e.has(nodes.LOSS) for e in (graph.step, *dict(graph.assigned).values()))
 
     def over_row(body: str) -> str:
@@ -114,7 +116,7 @@ def finite_sum_program(graph: Graph, losses: tuple[Loss, ...], sparse: bool) -> 
         add_to_total=over_row("total[j] += slope * a"),
         add_to_fresh=over_row("fresh[j] += change * a"),
         penalty=_PENALTY * needs_loss,
-        rule=builder.rule(graph, _GRADIENT),
+        rule=builder.block(builder.assignments(graph)),
         absorb=over_minibatch("total[j] += fresh[j]; fresh[j] = 0.0"),
         clear=over_minibatch("fresh[j] = 0.0"),
     )

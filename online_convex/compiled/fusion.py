@@ -84,6 +84,8 @@ class _Block:
     def stage(self, node: Expr) -> int:
         """How many passes must end before the node is known."""
         if node not in self.stages:
+            if node in self.inputs:
+                return 0
             parts = [node.meaning()] if isinstance(node, nodes.Defined) else node.args
             self.stages[node] = max(map(self.stage, parts), default=0) + _is_reduction(node)
         return self.stages[node]

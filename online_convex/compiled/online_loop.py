@@ -2,10 +2,14 @@
 
 from functools import lru_cache
 
+import sympy
+
+from online_convex.compiled.factoring import factored
 from online_convex.compiled.fusion import Place
-from online_convex.compiled.rounds import COMMON_INPUTS, Builder, Program
-from theory.losses import Loss
-from theory.nodes import Expr
+from online_convex.compiled.rounds import Builder, Program
+from theory import nodes
+from theory.losses import PREDICTION, Loss
+from theory.nodes import ITERATE, Expr, Level
 from theory.tracing import Graph
 
 _TEMPLATE = """
@@ -14,15 +18,12 @@ def loop(features, labels, weights, chosen, row, first, last, table, kind, l2, d
     d = len(x)
     for i in range(first, last):
         $load
-        z = squares = 0.0
-        for j in range(d):
-            z = accumulate(z, FEATURE * x[j])
-            squares = accumulate(squares, x[j] * x[j])
+        $predict
         y = labels[row]
         $adversary
         $loss
         slope *= weights[row]
-        loss = weights[row] * value + 0.5 * l2 * squares
+        loss = weights[row] * value + penalty
         $rule
         if domain:
             project(x, domain, radius, metric)
@@ -31,6 +32,7 @@ def loop(features, labels, weights, chosen, row, first, last, table, kind, l2, d
 """
 _SPREAD = """for p in range(features[2][row], features[2][row + 1]):
     spread[features[1][p]] = {}"""
+_ROW, _SLOPE, _L2 = sympy.symbols("row slope l2")
 
 
 @lru_cache(maxsize=256)
@@ -38,20 +40,43 @@ def online_program(
     graph: Graph,
     losses: tuple[Loss, ...],
     sparse: bool,
+    penalised: bool,
     adversary: Expr | None,
     statistics: tuple[Expr, ...],
 ) -> Program:
     """The loop for a rule. Parameters, the domain and the choice among `losses` are its inputs."""
     builder = Builder()
-    feature = "spread[j]" if sparse else "features[row, j]"
-    response = ""
-    if adversary is not None:
-        response = builder.fusion.block(COMMON_INPUTS, [(Place("y = chosen[row]"), adversary)])
+    feature = Place("spread[j]" if sparse else "features[row, j]", Level.VECTOR)
+    builder.inputs |= {_ROW: feature, _SLOPE: Place("slope"), _L2: Place("l2")}
+    l2 = _L2 if penalised else 0
+    gradient = {nodes.GRADIENT: _SLOPE * _ROW + l2 * ITERATE}
+    assignments = builder.assignments(graph, statistics)
+    levels = builder.levels()
+    assignments = [(place, factored(expr.xreplace(gradient), levels)) for place, expr in assignments]
+
+    # Whatever needs neither the loss nor its slope is summed in the same pass as the prediction.
+    early = sorted(
+        {
+            node
+            for _, expr in assignments
+            for node in expr.atoms(nodes.Reduction)
+            if node.level == Level.SCALAR and not node.has(_SLOPE, nodes.LOSS)
+            if not any(argument.has(nodes.Reduction) for argument in node.args)
+        },
+        key=sympy.default_sort_key,
+    )
+    known = {node: Place(f"early{number}") for number, node in enumerate(early)}
+    first = [(place, node) for node, place in known.items()]
+    first.append((builder.inputs[PREDICTION], nodes.Inner(_ROW, ITERATE)))
+    first.append((Place("penalty"), sympy.Rational(1, 2) * l2 * nodes.Inner(ITERATE, ITERATE)))
+    predict = builder.block(first)
+    builder.inputs |= known
     return builder.finish(
-        _TEMPLATE.replace("FEATURE", feature),
+        _TEMPLATE,
         load=_SPREAD.format("features[0][p]") if sparse else "",
-        adversary=response,
+        predict=predict,
+        adversary="" if adversary is None else builder.block([(Place("y = chosen[row]"), adversary)]),
         loss=builder.losses(losses, with_value=True),
-        rule=builder.rule(graph, f"slope * {feature} + l2 * x[j]", statistics),
+        rule=builder.block(assignments),
         unload=_SPREAD.format("0.0") if sparse else "",
     )

@@ -28,8 +28,9 @@ _SLOTS = {
 }
 _FOLDS = {nodes.Sum: sympy.Add, nodes.Peak: nodes.Maximum, nodes.Least: nodes.Minimum}
 
-COMMON_INPUTS = {
+_INPUTS = {
     nodes.ITERATE: Place("x[j]", Level.VECTOR),
+    nodes.GRADIENT: Place("gradient", Level.VECTOR),
     nodes.DIMENSION: Place("float(d)"),
     nodes.LOSS: Place("loss"),
     PREDICTION: Place("z"),
@@ -56,21 +57,28 @@ class Builder:
         self.fusion = Fusion()
         self.slots: dict[Expr, tuple[Level, int]] = {}
         self.has_metric = False
+        self.inputs = dict(_INPUTS)
+
+    def levels(self) -> dict[Expr, Level]:
+        return {node: place.level for node, place in self.inputs.items()}
+
+    def block(self, assignments: Sequence[tuple[Place, Expr]]) -> str:
+        return self.fusion.block(self.inputs, assignments)
 
     def losses(self, losses: Sequence[Loss], with_value: bool) -> str:
         """Code that sets `slope`, and `value` too if wanted, for the loss numbered `kind`."""
         branches = []
         for number, loss in enumerate(losses):
             outputs = [(Place("slope"), loss.slope)] + [(Place("value"), loss.value)] * with_value
-            body = indent(self.fusion.block(COMMON_INPUTS, outputs), "    ")
+            body = indent(self.block(outputs), "    ")
             branches.append(f"{'elif' if number else 'if'} kind == {number}:\n{body}")
         return "\n".join(["slope = value = math.nan", *branches])
 
-    def rule(self, graph: Graph, gradient: str, statistics: Sequence[Expr] = ()) -> str:
-        """Code that moves x, and updates the state and the statistics, in the same passes."""
-        inputs = COMMON_INPUTS | {nodes.GRADIENT: Place(gradient, Level.VECTOR)}
+    def assignments(self, graph: Graph, statistics: Sequence[Expr] = ()) -> list[tuple[Place, Expr]]:
+        """What one round does to x, to the rule's state and to the statistics."""
+        inputs = self.inputs
         inputs |= {entry: self._slot(entry, level) for entry, level in graph.remembered}
-        levels = {node: place.level for node, place in inputs.items()}
+        levels = self.levels()
         assigned = dict(graph.assigned)
         outputs = [(inputs[entry], assigned[entry.name]) for entry, _ in graph.remembered]
         for statistic in statistics:
@@ -82,7 +90,7 @@ class Builder:
         if self.has_metric:
             outputs.append((Place("metric[j]", Level.VECTOR), graph.metric))
         outputs.append((inputs[nodes.ITERATE], nodes.ITERATE + graph.step))
-        return self.fusion.block(inputs, outputs)
+        return outputs
 
     def _slot(self, node: Expr, level: Level) -> Place:
         row = sum(taken == level for taken, _ in self.slots.values())
@@ -149,7 +157,7 @@ class Registers:
         """Values that belong to a node, with each tensor's repeated for all its coordinates."""
         return np.repeat(values, self._sizes) if self._slots[node][0] == Level.TENSOR else values
 
-    def finite(self, *also: Expr) -> bool:
-        """Whether the iterate, the rule's state and the given statistics have not overflowed."""
-        state = [node for node in self._slots if isinstance(node, nodes.Memory)]
-        return all(np.isfinite(part).all() for part in (self.x, *(self[n] for n in (*state, *also))))
+    def finite(self) -> bool:
+        """Whether the iterate and the rule's state have not overflowed."""
+        state = [self[node] for node in self._slots if isinstance(node, nodes.Memory)]
+        return all(np.isfinite(part).all() for part in (self.x, *state))
