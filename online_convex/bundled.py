@@ -32,7 +32,9 @@ def _load(data: Bundled) -> Rows:
 
 BUNDLED = {
     "breast-cancer": Bundled(
-        "Wisconsin breast cancer diagnoses, 569 × 30, standardised.", "load_breast_cancer", "logistic"
+        "Wisconsin breast cancer diagnoses, 569 × 30, standardised.",
+        "load_breast_cancer",
+        "logistic",
     ),
     "diabetes": Bundled(
         "Progression of diabetes, 442 × 10, standardised.", "load_diabetes", "squared"

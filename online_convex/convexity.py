@@ -12,7 +12,7 @@ from theory.losses import LABEL, LOSSES, PREDICTION
 def require_convex(sequence: LossSequence, rows: Rows) -> None:
     """Refuse a formula that dips under one of its tangents, on a grid of the domain's predictions.
 
-    It tries up to 200 of the rows' labels. A sample can find a fault, but cannot prove there is none.
+    It tries up to 200 of the labels. A sample can find a fault, but cannot prove there is none.
     """
     loss, domain = sequence.loss, sequence.domain
     if loss in LOSSES.values():

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from online_convex.compiled.finite_sum_loop import finite_sum_program
-from online_convex.compiled.rounds import Registers, features_for_loop, loss_family
+from online_convex.compiled.registers import Registers
+from online_convex.compiled.rounds import features_for_loop, loss_family
 from online_convex.finite_sums import FiniteSum
 from online_convex.rows import Array
 from online_convex.sampling import Indices, Sampler, round_sizes

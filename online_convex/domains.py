@@ -9,7 +9,12 @@ from online_convex.compiled import helpers
 from online_convex.rows import Array
 from theory.errors import InputError, unknown
 
-KINDS = {"space": helpers.SPACE, "ball": helpers.BALL, "box": helpers.BOX, "simplex": helpers.SIMPLEX}
+KINDS = {
+    "space": helpers.SPACE,
+    "ball": helpers.BALL,
+    "box": helpers.BOX,
+    "simplex": helpers.SIMPLEX,
+}
 
 
 @dataclass(frozen=True)

@@ -41,6 +41,7 @@ _FUNCTIONS: dict[type, Callable[..., Any]] = {
     nodes.Minimum: np.minimum,
     nodes.Total: lambda v: np.atleast_1d(v).sum(axis=-1, keepdims=True),
     nodes.MaxNorm: lambda v: np.abs(np.atleast_1d(v)).max(axis=-1, keepdims=True),
+    nodes.SideBySide: lambda *values: np.vstack(np.broadcast_arrays(*values)),
     nodes.Constant: lambda schedule: np.float64(np.ndim(schedule) == 0),
 }
 
@@ -119,7 +120,9 @@ def _operation(node: Expr) -> tuple[Callable[..., Any], Sequence[Expr]]:
 
 def _product(*factors: Any) -> Any:
     """Scalars go first, so that they cost an array one multiplication in all."""
-    return reduce(operator.mul, sorted(factors, key=operator.attrgetter("size"))) if factors else 1.0
+    return (
+        reduce(operator.mul, sorted(factors, key=operator.attrgetter("size"))) if factors else 1.0
+    )
 
 
 def _power(base: Any, exponent: Any) -> Any:

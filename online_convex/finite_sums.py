@@ -30,7 +30,7 @@ class FiniteSum:
     l2: float
     start: Array
     tensors: tuple[int, ...]
-    runs: int = 10
+    runs: int
     """How often a random method is run when no number is asked for."""
     notes: tuple[str, ...] = ()
 
@@ -67,7 +67,7 @@ class FiniteSum:
         point = best_point(self.rows, self.loss, self.n * self.l2, Domain()).point
         if point is None:
             raise InputError(
-                f"{self.name} has no optimum: a direction separates the classes, wholly or in part, "
+                f"{self.name} has no optimum: a direction separates some or all of the rows, "
                 "and the loss falls along it for ever. Add a penalty, such as --l2 0.01"
             )
         for _ in range(3 if len(point) <= MAX_NEWTON else 0):
@@ -142,7 +142,7 @@ class FiniteSum:
             return axes * np.sqrt(sizes)
         features = self.rows.features.toarray() if self.rows.sparse else self.rows.features
         penalty = np.sqrt(self.l2) * np.eye(self.rows.dimension)
-        return np.linalg.qr(np.vstack([features / np.sqrt(self.n), penalty]), mode="r").T
+        return np.transpose(np.linalg.qr(np.vstack([features / np.sqrt(self.n), penalty]), "r"))
 
     @cached_property
     def _curvature(self) -> float:
@@ -160,10 +160,12 @@ class FiniteSum:
     def _divergence(self, errors: Array) -> Array:
         """The mean height of the losses above their tangents at w*."""
         predictions, values, slopes = self._tangents
-        shifts = (self.rows.features @ errors.T).T
+        shifts = np.array([self.rows.features @ error for error in errors])
 
         def at(share: float, expr: sympy.Basic) -> Array:
-            return Evaluator({PREDICTION: predictions + share * shifts, LABEL: self.rows.labels})(expr)
+            return Evaluator({PREDICTION: predictions + share * shifts, LABEL: self.rows.labels})(
+                expr
+            )
 
         small = self._quadratic | (np.abs(shifts) < 1e-3)
         # The curvature a third of the way along gives the height with an error of order shift⁴.

@@ -44,7 +44,9 @@ def draw_rows(rng: np.random.Generator, loss: Loss, truth: Array, noise: float =
         return Rows.of(np.exp(0.1 * normal + 0.01 * truth), np.zeros(count))
     features = normal / np.sqrt(dimension)
     signal = np.einsum("ij,ij->i", features, truth) + noise * rng.standard_normal(count)
-    return Rows.of(features, np.where(signal > 0, 1.0, -1.0) if loss.labels == "classes" else signal)
+    return Rows.of(
+        features, np.where(signal > 0, 1.0, -1.0) if loss.labels == "classes" else signal
+    )
 
 
 def _following(
@@ -133,7 +135,9 @@ SEQUENCES = {
         tensors=3,
     ),
     **{
-        name: Recipe(f"{data.summary} In a cycle.", partial(_bundled, name), LOSSES[data.loss], None)
+        name: Recipe(
+            f"{data.summary} In a cycle.", partial(_bundled, name), LOSSES[data.loss], None
+        )
         for name, data in BUNDLED.items()
     },
 }

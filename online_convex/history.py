@@ -62,5 +62,5 @@ class History:
         table[:, :-1] = rows.features.toarray() if rows.sparse else rows.features
         table[:, -1] = rows.labels
         table *= np.sqrt(rows.weights)[:, None]
-        factor = np.linalg.qr(table, mode="r")
+        factor = np.asarray(np.linalg.qr(table, mode="r"))
         return Rows.of(np.ascontiguousarray(factor[:, :-1]), factor[:, -1].copy())

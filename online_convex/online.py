@@ -52,7 +52,7 @@ def play(
             for player in players:
                 player.end(stretch)
             advance(count * len(players))
-            players = [player for player in players if not player.diverged_at]
+            players = [player for player in players if not all(player.diverged_at)]
             if not players:
                 return
             if history is not None:

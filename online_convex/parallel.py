@@ -10,7 +10,8 @@ Advance: TypeAlias = Callable[[int], None]
 Progress: TypeAlias = Callable[[int, int], None]
 """Told how many rounds are done, and how many there are in all."""
 
-Job, Result = TypeVar("Job"), TypeVar("Result")
+Job = TypeVar("Job")
+Result = TypeVar("Result")
 
 
 class _Abandoned(Exception):

@@ -1,13 +1,15 @@
-"""One online run: its compiled loop, its state, and the running totals of its statistics."""
+"""Online runs in progress: their compiled loop, their state, and the totals of their statistics."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
 import sympy
+from numpy.typing import NDArray
 
 from online_convex.compiled.online_loop import online_program
-from online_convex.compiled.rounds import Registers, loss_family
+from online_convex.compiled.registers import Registers
+from online_convex.compiled.rounds import loss_family
 from online_convex.rows import Array, Rows
 from online_convex.schedules import Schedules, Table
 from online_convex.sequences import LossSequence
@@ -35,7 +37,10 @@ class Stretch:
 
 
 class Player:
-    """A rule with its settings. Each stretch is begun, played in one or more parts, and ended."""
+    """One run of a rule, or one in each of the lanes of `compiled.lanes`.
+
+    Each stretch is begun, played in one or more parts, and ended.
+    """
 
     def __init__(
         self,
@@ -43,6 +48,7 @@ class Player:
         schedules: Schedules,
         sequence: LossSequence,
         statistics: Collection[Expr] = (),
+        lanes: int = 1,
     ) -> None:
         """`statistics` are the sums and extremes to keep, besides the learner's loss."""
         self._scheduled = [statistic for statistic in statistics if nodes.is_schedule(statistic)]
@@ -51,9 +57,10 @@ class Player:
         losses, kind = loss_family(sequence.loss)
         sparse = isinstance(sequence.rows, Rows) and sequence.rows.sparse
         program = online_program(
-            graph, losses, sparse, sequence.l2 > 0, sequence.adversary, self._tracked
+            graph, losses, sparse, sequence.l2 > 0, sequence.adversary, self._tracked, lanes
         )
-        self._loop, self._schedules, self._table = program.loop, schedules, Table(program.coefficients)
+        self._loop, self._schedules = program.loop, schedules
+        self._table = Table(program.coefficients, program.lanes)
         self._registers = Registers(program, sequence.start, sequence.tensors)
         domain = (sequence.domain.code, float(sequence.domain.radius))
         spread = np.zeros(sequence.dimension * sparse)
@@ -61,26 +68,27 @@ class Player:
         # Each stretch is summed afresh, and these sums are added in extended precision.
         self._totals = {s: np.longdouble(_FOLDS[type(s)][1]) for s in (*tracked, *self._scheduled)}
         self.rounds = 0
-        self.diverged_at: int | None = None
+        self.diverged_at: list[int | None] = [None] * lanes
 
-    @property
-    def iterate(self) -> Array:
+    def iterate(self, lane: int = 0) -> Array:
         """The point that the next round would play."""
-        return self._registers.x.copy()
+        return self._registers.x[:, lane].copy()
 
-    def statistics(self) -> dict[Expr, Array]:
+    def statistics(self, lane: int = 0) -> dict[Expr, Array]:
         with np.errstate(over="ignore"):
-            values = {s: np.asarray(total, dtype=float) for s, total in self._totals.items()}
+            values = {
+                s: np.asarray(total, dtype=float)[:, lane] for s, total in self._totals.items()
+            }
         return values | {s: self._registers.spread(s, values[s]) for s in self._tracked}
 
     def begin(self, stretch: Stretch) -> None:
         evaluate = self._schedules.over(self.rounds + 1, stretch.count)
         self._columns = self._table.fill(evaluate, stretch.count)
         for statistic in self._scheduled:
-            fold, values = _FOLDS[type(statistic)][0], evaluate(statistic.args[0])
+            fold, values = _FOLDS[type(statistic)][0], np.atleast_2d(evaluate(statistic.args[0]))
+            repeats = stretch.count // values.shape[1] if fold is np.add else 1
             with np.errstate(all="ignore"):
-                repeats = stretch.count if fold is np.add and np.ndim(values) == 0 else 1
-                self._add(statistic, repeats * fold.reduce(np.atleast_1d(values), keepdims=True))
+                self._add(statistic, repeats * fold.reduce(values, axis=1)[None])
         for statistic in self._tracked:
             self._registers[statistic][:] = _FOLDS[type(statistic)][1]
         self._before = self._registers.buffer.copy()
@@ -90,30 +98,33 @@ class Player:
         self._loop(*stretch.arrays, row, first, last, self._columns, *self._arguments)
 
     def end(self, stretch: Stretch) -> None:
-        if not self._finite():
-            self.diverged_at = self.rounds + self._overflow(stretch)
-            return
-        with np.errstate(all="ignore"):
-            for statistic in self._tracked:
-                self._add(statistic, self._registers[statistic])
+        for lane in np.flatnonzero(~self._finite()).tolist():
+            if not self.diverged_at[lane]:
+                self.diverged_at[lane] = self.rounds + self._overflow(stretch, lane)
+        for statistic in self._tracked:
+            self._add(statistic, self._registers[statistic])
         self.rounds += stretch.count
 
     def _add(self, statistic: Expr, part: Array) -> None:
-        self._totals[statistic] = _FOLDS[type(statistic)][0](self._totals[statistic], part)
+        with np.errstate(all="ignore"):
+            self._totals[statistic] = _FOLDS[type(statistic)][0](self._totals[statistic], part)
 
-    def _finite(self) -> bool:
-        loss = self._totals[LEARNER_LOSS] + self._registers[LEARNER_LOSS]
-        return bool(abs(loss) < np.finfo(float).max) and self._registers.finite()
+    def _finite(self) -> NDArray[np.bool_]:
+        with np.errstate(all="ignore"):
+            (loss,) = self._totals[LEARNER_LOSS] + self._registers[LEARNER_LOSS]
+        return (np.abs(loss) < np.finfo(float).max) & self._registers.finite()
 
-    def _overflow(self, stretch: Stretch) -> int:
+    def _overflow(self, stretch: Stretch, lane: int) -> int:
         """The first round of the stretch that overflows, found by replaying halves of it."""
-        sound, broken, state = 0, stretch.count, self._before
+        buffer = self._registers.buffer
+        sound, broken, state, final = 0, stretch.count, self._before, buffer.copy()
         while broken - sound > 1:
             middle = (sound + broken) // 2
-            self._registers.buffer[:] = state
+            buffer[:] = state
             self.play(stretch, sound, middle)
-            if self._finite():
-                sound, state = middle, self._registers.buffer.copy()
+            if self._finite()[lane]:
+                sound, state = middle, buffer.copy()
             else:
                 broken = middle
+        buffer[:] = final
         return broken

@@ -37,7 +37,9 @@ def _random(size: int, dimension: int, loss: str, noise: float) -> Rows:
     truth = np.broadcast_to(rng.standard_normal(dimension), (size, dimension))
     rows = draw_rows(rng, LOSSES[loss], truth, noise)
     norms = np.sqrt(rows.squared_norms())
-    return Rows.of(rows.features / norms[:, None], rows.labels / (norms if loss == "squared" else 1))
+    return Rows.of(
+        rows.features / norms[:, None], rows.labels / (norms if loss == "squared" else 1)
+    )
 
 
 def _undecided(size: int, dimension: int) -> Rows:
@@ -80,7 +82,7 @@ PROBLEMS = {
         l2=0.1,
     ),
     "logistic-interpolating": ProblemRecipe(
-        "Penalised logistic regression in which each row has both labels, so 0 minimises each loss.",
+        "Penalised logistic regression with both labels on each row, so 0 minimises each loss.",
         _undecided,
         "cross-entropy",
         l2=0.1,

@@ -45,7 +45,8 @@ def round_sizes(scheme: Scheme, settings: Settings, n: int, rounds: int) -> Size
     known = {sympy.Symbol("n"): n, sympy.Symbol("s"): np.arange(1.0, rounds + 1)}
     evaluate = Evaluator(settings.definitions | known)
     stored, steps, minibatch = (
-        evaluate(parse_number(text, "a scheme", None)) for text in (scheme.stored, scheme.steps, scheme.minibatch)
+        evaluate(parse_number(text, "a scheme", None))
+        for text in (scheme.stored, scheme.steps, scheme.minibatch)
     )
     if steps * minibatch > MAX_ROUND:
         raise InputError(f"inner is too large: a round may draw at most {MAX_ROUND:,} rows")
@@ -62,14 +63,18 @@ class Sampler:
         self, scheme: Scheme, sizes: Sizes, snapshot: str, n: int, seed: np.random.SeedSequence
     ) -> None:
         self._scheme, self._sizes, self._n = scheme, sizes, n
-        streams = (np.random.SeedSequence(seed.entropy, spawn_key=(*seed.spawn_key, k)) for k in range(3))
+        streams = (
+            np.random.SeedSequence(seed.entropy, spawn_key=(*seed.spawn_key, k)) for k in range(3)
+        )
         lengths, *self._streams = map(np.random.default_rng, streams)
         self._orders = [np.arange(n), np.arange(n)]
         steps = sizes.steps
         self.steps = lengths.geometric(1 / (steps + 1)) - 1 if scheme.geometric else steps
         self.taken = self.steps
         if snapshot != "last":
-            self.taken = (lengths.random(len(steps)) * steps).astype(np.int64) + (snapshot == "random")
+            self.taken = (lengths.random(len(steps)) * steps).astype(np.int64) + (
+                snapshot == "random"
+            )
 
     def plan(self, first: int, last: int) -> Plan:
         """Rounds `first` to `last - 1`, counted from 0."""

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import sympy
 
+from online_convex.compiled.registers import aligned, for_loop
 from online_convex.evaluation import Evaluator
 from online_convex.rows import Array
 from theory.errors import InputError
@@ -55,30 +56,29 @@ class Schedules:
     def _insist(self, evaluate: Evaluator, met: Array, names: set[str], wording: str) -> None:
         if np.all(met):
             return
-        rounds = evaluate(ROUND)
-        where = int(np.argmin(np.broadcast_to(met, rounds.shape)))
-        found = " and ".join(
-            f"{name} is {np.broadcast_to(evaluate(sympy.Symbol(name)), rounds.shape)[where]:.10g}"
-            for name in sorted(names)
-        )
-        when = f" at t = {rounds[where]:.0f}" if names & self._varying else ""
+        values = [evaluate(sympy.Symbol(name)) for name in sorted(names)]
+        met, *columns = np.broadcast_arrays(met, evaluate(ROUND), *values)
+        t, *values = (column.flat[met.argmin()] for column in columns)
+        found = " and ".join(f"{k} is {v:.10g}" for k, v in zip(sorted(names), values, strict=True))
+        when = f" at t = {t:.0f}" if names & self._varying else ""
         raise InputError(f"bad parameter: {found}{when}, but the method needs {wording}")
 
 
 class Table:
     """What a compiled loop reads: a row for each coefficient, and a column for each round."""
 
-    def __init__(self, coefficients: Sequence[Expr]) -> None:
+    def __init__(self, coefficients: Sequence[Expr], lanes: int = 1) -> None:
         self._coefficients = coefficients
-        self._table = np.empty((len(coefficients), 0))
+        self._table = np.empty((len(coefficients), 0, lanes))
 
     def fill(self, evaluate: Evaluator, count: int) -> Array:
         """The table for the next `count` rounds. A row that is constant is written only once."""
-        if count > self._table.shape[1]:
-            self._table = np.empty((len(self._coefficients), count))
-            self._varying = list(enumerate(self._coefficients))
-        values = [(row, node, evaluate(node)) for row, node in self._varying]
-        for row, _, value in values:
-            self._table[row, : count if np.ndim(value) else None] = value
-        self._varying = [(row, node) for row, node, value in values if np.ndim(value)]
-        return self._table
+        rows, columns, lanes = self._table.shape
+        if count > columns:
+            self._table, self._varying = aligned(rows, count, lanes), set(range(rows))
+        for row in list(self._varying):
+            values = evaluate(self._coefficients[row])
+            self._table[row, : count if np.ndim(values) else None] = np.atleast_2d(values).T
+            if not np.ndim(values):
+                self._varying.remove(row)
+        return for_loop(self._table)

@@ -57,4 +57,6 @@ class LossSequence:
 
     def __str__(self) -> str:
         penalty = f" + {self.l2:g}/2 ‖x‖²" if self.l2 else ""
-        return f"{self.name}: {self.loss.name} loss{penalty}, d = {self.dimension:,}, on {self.domain}"
+        return (
+            f"{self.name}: {self.loss.name} loss{penalty}, d = {self.dimension:,}, on {self.domain}"
+        )

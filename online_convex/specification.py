@@ -14,9 +14,9 @@ from online_convex.convexity import require_convex
 from online_convex.domains import Domain
 from online_convex.finite_sums import FiniteSum
 from online_convex.generated import SEQUENCES, Recipe, recipe_for_formula
-from online_convex.problems import PROBLEMS
+from online_convex.problems import PROBLEMS, ProblemRecipe
 from online_convex.readers import DataOptions, load_rows
-from online_convex.rows import MAX_DIMENSION, Array, Rows
+from online_convex.rows import Array, Rows
 from online_convex.sequences import LossSequence
 from theory import nodes
 from theory.errors import InputError, unknown
@@ -97,37 +97,40 @@ def finite_sum(
     say how to read `data`, such as `target`.
     """
     _one_source("--problem", problem, data, loss, reading)
-    if problem is not None and problem not in PROBLEMS:
+    notes: tuple[str, ...] = ()
+    if problem is None:
+        name, kind = _name(data), loss_named(loss or "")
+        if not kind.smoothness:
+            smooth = ", ".join(key for key, other in LOSSES.items() if other.smoothness)
+            raise InputError(f"converge needs a smooth, curved loss ({smooth}), not {kind.name}")
+        table, notes = load_rows(data, kind.labels, DataOptions(**reading))
+        recipe = ProblemRecipe("", lambda *_: table, kind.name, size=None, dimension=None)
+    elif problem not in PROBLEMS:
         raise unknown("problem", problem, PROBLEMS)
-    if problem is not None and loss is not None:
+    elif loss is not None:
         raise InputError(f"{problem} has its own loss, so leave out --loss")
-    recipe = PROBLEMS.get(problem or "")
-    name, kind = problem or _name(data), loss_named(recipe.loss if recipe else loss or "")
-    if not kind.smoothness:
-        smooth = ", ".join(key for key, other in LOSSES.items() if other.smoothness)
-        raise InputError(f"converge needs a smooth, curved loss ({smooth}), not {kind.name}")
-    dimension = _size("dimension", dimension, recipe and recipe.dimension, name, MAX_DIMENSION)
-    size = _size("size", size, recipe and recipe.size, name, MAX_GENERATED // dimension)
-    if recipe:
-        rows, notes = recipe.rows(size, dimension), ()
-        l2, start = recipe.l2 if l2 is None else l2, recipe.start if start is None else start
     else:
-        rows, notes = load_rows(data, kind.labels, DataOptions(**reading))
+        name, recipe = problem, PROBLEMS[problem]
+    dimension = _size("dimension", dimension, recipe.dimension, name, MAX_GENERATED // 1000)
+    rows = recipe.rows(
+        _size("size", size, recipe.size, name, MAX_GENERATED // dimension), dimension
+    )
     return FiniteSum(
         name,
-        kind,
+        LOSSES[recipe.loss],
         rows,
-        _penalty(l2 or 0),
-        _start(start, Domain(), rows.dimension),
+        _penalty(recipe.l2 if l2 is None else l2),
+        _start(recipe.start if start is None else start, Domain(), rows.dimension),
         _tensors(tensors, rows.dimension),
-        recipe.runs if recipe else FiniteSum.runs,
+        recipe.runs,
         notes,
     )
 
 
 def whole(name: str, value: Any, least: int, most: float) -> int:
     """A count that a user gave, which may be written 1e6."""
-    if not (isinstance(value, numbers.Real) and least <= value <= most and value == int(value)):
+    numeric = isinstance(value, numbers.Real)
+    if not (numeric and least <= value <= most and value == int(value)):
         raise InputError(f"{name} must be a whole number from {least} to {most:,.0f}, not {value}")
     return int(value)
 

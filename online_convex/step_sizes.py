@@ -24,7 +24,10 @@ def online_settings(
 ) -> Settings:
     """Values may be formulas in t and in the length T of the run."""
     settings = choose_settings(rule, given, ["t", "T"])
-    values = {k: v.xreplace({sympy.Symbol("T"): sympy.Integer(rounds)}) for k, v in settings.values.items()}
+    values = {
+        k: v.xreplace({sympy.Symbol("T"): sympy.Integer(rounds)})
+        for k, v in settings.values.items()
+    }
     if "alpha" not in given:
         step = parse_number(rule.regret_step, "regret_step", ["t", "T", "D", "G", "d"])
         diameter = sequence.domain.diameter(sequence.dimension) if sequence.domain.bounded else 1.0
@@ -62,7 +65,9 @@ def _filled(formula: Expr, constants: Mapping[str, float], derived: bool) -> Exp
         unit = 10.0 ** (math.floor(math.log10(value)) - 3)
         value = float(f"{math.floor(value / unit + 1e-9) * unit:.4g}")
     rest = rest.xreplace({symbol: sympy.Float(number) for symbol, number in known.items()})
-    return (sympy.Integer(value) if value.is_integer() and value < 1e15 else sympy.Float(value)) * rest
+    return (
+        sympy.Integer(value) if value.is_integer() and value < 1e15 else sympy.Float(value)
+    ) * rest
 
 
 def _steepest(sequence: LossSequence, diameter: float) -> float:

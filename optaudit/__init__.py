@@ -11,7 +11,8 @@ from typing import Any
 _HOMES = {
     "optaudit.audit": "check Audit",
     "optaudit.experiments": "converge regret simulate",
-    "optaudit.results": "ConvergenceResult RegretResult Simulation",
+    "optaudit.results": "ConvergenceResult RegretResult",
+    "online_convex.sweeps": "Simulation",
     "online_convex.specification": "finite_sum loss_sequence",
     "theory.claims": "Claim",
     "theory.errors": "InputError",

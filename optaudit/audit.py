@@ -89,7 +89,10 @@ class Audit:
                 "caveat": ruling.claim.caveat,
                 "runs": [
                     {"command": item.command}
-                    | {k: getattr(item.finding, k) for k in ("verdict", "reason", "ratio", "exponent")}
+                    | {
+                        k: getattr(item.finding, k)
+                        for k in ("verdict", "reason", "ratio", "exponent")
+                    }
                     for item in ruling.evidence
                 ],
             }
@@ -131,12 +134,18 @@ def check(*claims: str | Claim, progress: bool = True) -> Audit:
                 key = (id(case), claim.method)
                 if key not in results:
                     run = regret if claim.online else converge
-                    settings = {"parameters": case.parameters, "claims": own, "progress": False}
+                    settings: dict[str, Any] = {
+                        "parameters": case.parameters,
+                        "claims": own,
+                        "progress": False,
+                    }
                     results[key] = run(claim.method, **case.options, **settings)
                     if report:
                         report(len(results), total)
                 command = _command(claim, case, ["--claim", str(spec)] if own else [])
-                evidence.append(Evidence(case, command, results[key], results[key].findings[claim.id]))
+                evidence.append(
+                    Evidence(case, command, results[key], results[key].findings[claim.id])
+                )
             whole = shlex.join(["optaudit", "check", str(spec) if own else claim.id])
             rulings.append(Ruling(claim, whole, tuple(evidence)))
     return Audit(tuple(rulings))

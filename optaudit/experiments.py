@@ -6,15 +6,14 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from online_convex.finite_sums import FiniteSum
-from online_convex.online import play
-from online_convex.parallel import Advance, Progress, cores, run_all
-from online_convex.player import LEARNER_LOSS, Player
+from online_convex.parallel import Progress
 from online_convex.schedules import Schedules
 from online_convex.sequences import LossSequence
 from online_convex.specification import finite_sum, loss_sequence, whole
 from online_convex.step_sizes import finite_sum_settings, online_settings
+from online_convex.sweeps import Simulation, sweep
 from optaudit.progress import shown
-from optaudit.results import ConvergenceResult, RegretResult, Simulation
+from optaudit.results import ConvergenceResult, RegretResult
 from theory.catalogue import claims_about, find_claim, find_finite_sum_method, find_rule
 from theory.claims import Claim
 from theory.errors import InputError
@@ -65,7 +64,9 @@ def regret(
     marks = sorted({*log_horizons(last, sequence.dimension), *extra})
     checked = _claims(rule, claims, bound, "regret")
     with shown(progress, rule.name) as report:
-        measured = measure_regret(rule, settings, sequence, marks, checked, _seeds(seed, runs), report)
+        measured = measure_regret(
+            rule, settings, sequence, marks, checked, _seeds(seed, runs), report
+        )
     derived = "alpha" not in (parameters or {})
     return RegretResult(rule.name, settings, derived, sequence, np.array(marks), tuple(measured))
 
@@ -99,7 +100,11 @@ def converge(
     """
     found = find_finite_sum_method(method)
     last = whole("rounds", rounds, 1, convergence.MAX_ROUNDS)
-    task = _built(problem, options) if isinstance(problem, FiniteSum) else finite_sum(problem, **options)
+    task = (
+        _built(problem, options)
+        if isinstance(problem, FiniteSum)
+        else finite_sum(problem, **options)
+    )
     settings = finite_sum_settings(found, parameters or {}, task)
     Schedules(settings, 1, {"n": task.n})
     if runs is None:
@@ -131,24 +136,8 @@ def simulate(
     if isinstance(parameters, Mapping):
         raise InputError("parameters is a list with one dictionary for each run")
     grid = [online_settings(rule, given, sequence, last) for given in parameters]
-    graphs = {key: rule.graph(dict(key)) for key in {tuple(s.readings.items()) for s in grid}}
-    plans = [(graphs[tuple(s.readings.items())], Schedules(s, last)) for s in grid]
-    (stream,) = _seeds(seed, 1)
-
-    def run(first: int, advance: Advance) -> list[Simulation]:
-        players = [Player(*plan, sequence) for plan in plans[first : first + size]]
-        list(play(players, sequence, [last], stream, advance))
-        return [
-            Simulation(None, None, player.diverged_at)
-            if player.diverged_at
-            else Simulation(float(player.statistics()[LEARNER_LOSS][0]), player.iterate, None)
-            for player in players
-        ]
-
-    size = int(np.clip(-(-len(plans) // cores()), 1, 16))
     with shown(progress, rule.name) as report:
-        groups = run_all(run, range(0, len(plans), size), last * len(plans), report)
-    return [simulation for group in groups for simulation in group]
+        return sweep(rule, grid, sequence, last, _seeds(seed, 1)[0], report)
 
 
 def _sequence(
@@ -167,11 +156,16 @@ def _built(problem: Any, options: dict[str, Any]) -> Any:
 
 
 def _seeds(seed: int, runs: int) -> list[np.random.SeedSequence]:
-    return np.random.SeedSequence(whole("seed", seed, 0, 2**64)).spawn(whole("runs", runs, 1, MAX_RUNS))
+    return np.random.SeedSequence(whole("seed", seed, 0, 2**64)).spawn(
+        whole("runs", runs, 1, MAX_RUNS)
+    )
 
 
 def _claims(
-    method: Rule | FiniteSumMethod, given: Iterable[str | Claim], bound: Formula | None, quantity: str
+    method: Rule | FiniteSumMethod,
+    given: Iterable[str | Claim],
+    bound: Formula | None,
+    quantity: str,
 ) -> list[Claim]:
     claims = claims_about(method)
     for claim in map(find_claim, [given] if isinstance(given, str | Claim) else given):

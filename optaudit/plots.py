@@ -4,10 +4,11 @@ import math
 from io import BytesIO
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
+from matplotlib.axis import Axis, YAxis
 from matplotlib.figure import Figure
 from matplotlib.ticker import FixedLocator, FuncFormatter, NullLocator
 
@@ -28,10 +29,16 @@ def overview(result: Result) -> Figure:
     """One run with every bound on its regret or gap that applies."""
     figure = Figure(figsize=(7, 4.6), layout="constrained")
     findings = [
-        f for f in result.findings.values() if f.final_bound is not None and f.claim.quantity in ("regret", "gap")
+        f
+        for f in result.findings.values()
+        if f.final_bound is not None and f.claim.quantity in ("regret", "gap")
     ]
-    problem = result.sequence if isinstance(result, RegretResult) else getattr(result, "problem")
-    draw(figure.subplots(), result, {f.claim.id: f for f in findings}, f"{result.method} on {problem}")
+    draw(
+        figure.subplots(),
+        result,
+        {f.claim.id: f for f in findings},
+        f"{result.method} on {result.problem}",
+    )
     return figure
 
 
@@ -39,16 +46,20 @@ def draw(axes: Axes, result: Result, findings: dict[str, Finding], title: str) -
     """Draw a run, and the findings' bounds under the given labels."""
     if isinstance(result, RegretResult):
         other = [f for f in findings.values() if f.claim.quantity != "regret"]
-        name, values = (other[0].claim.quantity, other[0].measured) if other else ("regret", result.regrets)
+        name, values = (
+            (other[0].claim.quantity, other[0].measured) if other else ("regret", result.regrets)
+        )
         rounds, shown = result.horizons, _regret(axes, result.horizons, np.asarray(values), name)
     else:
         assert isinstance(result, ConvergenceResult)
         rounds, shown = result.checkpoints, _gap(axes, result)
     lowest = min(shown)
     for i, (label, finding) in enumerate(findings.items()):
-        style = {"color": _BOUNDS[i % len(_BOUNDS)], "linewidth": 1.3}
+        style: dict[str, Any] = {"color": _BOUNDS[i % len(_BOUNDS)], "linewidth": 1.3}
         bound = _positive(np.asarray(finding.bound)[: len(rounds)])
-        axes.plot(rounds, bound, linestyle=_DASHES[i % len(_DASHES)], label=_literal(label), **style)
+        axes.plot(
+            rounds, bound, linestyle=_DASHES[i % len(_DASHES)], label=_literal(label), **style
+        )
         shown += [value for value in _extent(bound) if value > lowest / 1e3]
         if finding.floor:
             axes.axhline(finding.floor, linestyle=":", label="its predicted floor", **style)
@@ -58,14 +69,29 @@ def draw(axes: Axes, result: Result, findings: dict[str, Finding], title: str) -
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(color="#e8e8e8", linewidth=0.6)
     axes.tick_params(labelsize=8)
-    axes.legend(fontsize=8, frameon=False, loc="upper left" if isinstance(result, RegretResult) else "best")
+    axes.legend(
+        fontsize=8, frameon=False, loc="upper left" if isinstance(result, RegretResult) else "best"
+    )
 
 
 def _regret(axes: Axes, horizons: Array, values: Array, name: str) -> list[float]:
-    axes.plot(horizons, _positive(values), color=_MEASURED, marker=".", markersize=3, label=_literal(name))
+    axes.plot(
+        horizons, _positive(values), color=_MEASURED, marker=".", markersize=3, label=_literal(name)
+    )
     if (values < 0).any():
-        hollow = {"marker": "o", "markersize": 3, "markerfacecolor": "none", "linestyle": ""}
-        axes.plot(horizons, _positive(-values), color=_MEASURED, label="its size, where negative", **hollow)
+        hollow: dict[str, Any] = {
+            "marker": "o",
+            "markersize": 3,
+            "markerfacecolor": "none",
+            "linestyle": "",
+        }
+        axes.plot(
+            horizons,
+            _positive(-values),
+            color=_MEASURED,
+            label="its size, where negative",
+            **hollow,
+        )
     sizes = _positive(np.abs(values))
     known = np.flatnonzero(np.isfinite(sizes))
     if len(known):
@@ -84,7 +110,12 @@ def _gap(axes: Axes, result: ConvergenceResult) -> list[float]:
     if len(descents.gaps) > 1:
         low, high = np.quantile(descents.gaps, [0.1, 0.9], axis=0)
         axes.fill_between(descents.rounds, low, high, color=_MEASURED, alpha=0.15, linewidth=0)
-    axes.plot(descents.rounds, mean, color=_MEASURED, label="mean gap" if len(descents.gaps) > 1 else "gap")
+    axes.plot(
+        descents.rounds,
+        mean,
+        color=_MEASURED,
+        label="mean gap" if len(descents.gaps) > 1 else "gap",
+    )
     if result.floor:
         axes.axhline(result.floor.value, color=_GUIDE, linewidth=0.8, label="fitted floor")
     shown = _extent(mean) or [descents.resolution]
@@ -105,18 +136,21 @@ def _extent(values: Array) -> list[float]:
 
 
 def _decades(axis: Axis, low: float, high: float, pad: float = 2) -> tuple[float, float]:
-    """Put ticks at a few powers of ten, labelled without the slow maths renderer. Returns limits."""
-    pad = max(pad, math.sqrt(100 * low / high) if axis.axis_name == "y" and high else 1)
+    """Tick a few powers of ten, labelled without the slow maths renderer, and return limits."""
+    pad = max(pad, math.sqrt(100 * low / high) if isinstance(axis, YAxis) and high else 1)
     low, high = max(low, 1e-280) / pad, max(high, 1e-280) * pad
     first, last = math.ceil(math.log10(low)), math.floor(math.log10(high))
-    axis.set_major_locator(FixedLocator(10.0 ** np.arange(last, first - 1, -((last - first) // 7 + 1))[::-1]))
+    powers = range(last, first - 1, -((last - first) // 7 + 1))
+    axis.set_major_locator(FixedLocator([10.0**power for power in reversed(powers)]))
     axis.set_minor_locator(NullLocator())
-    axis.set_major_formatter(FuncFormatter(lambda v, _: "10" + str(round(math.log10(v))).translate(_SUPERSCRIPTS)))
+    axis.set_major_formatter(
+        FuncFormatter(lambda v, _: "10" + str(round(math.log10(v))).translate(_SUPERSCRIPTS))
+    )
     return low, high
 
 
 def _literal(text: str) -> str:
-    """Text that Matplotlib neither typesets nor, for a leading underscore, leaves out of a legend."""
+    """Text that Matplotlib will not typeset, or drop from a legend for a leading underscore."""
     return (" " + text if text.startswith("_") else text).replace("$", r"\$")
 
 

@@ -43,6 +43,8 @@ def _bar(stack: ExitStack, title: str) -> Progress:
     from rich.markup import escape
     from rich.progress import Progress as Bar
 
-    bar = stack.enter_context(Bar(console=Console(stderr=True), transient=True, redirect_stdout=False))
+    bar = stack.enter_context(
+        Bar(console=Console(stderr=True), transient=True, redirect_stdout=False)
+    )
     task = bar.add_task(escape(title))
     return lambda done, total: bar.update(task, completed=done, total=total)

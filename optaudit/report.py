@@ -75,7 +75,9 @@ def _picture(figure: Figure) -> str:
 def _formula(latex: str) -> str:
     svg = BytesIO()
     font = FontProperties(size=13, math_fontfamily="stix")
-    with matplotlib.rc_context({"savefig.transparent": True, "savefig.bbox": "tight", "savefig.pad_inches": 0.04}):
+    with matplotlib.rc_context(
+        {"savefig.transparent": True, "savefig.bbox": "tight", "savefig.pad_inches": 0.04}
+    ):
         mathtext.math_to_image(f"${latex}$", svg, font, format="svg")
     return _address(svg)
 
@@ -105,5 +107,7 @@ def _panel(item: Evidence) -> str:
         # The claim names no curve to draw, but another claim may predict where the run stalls.
         floors = [f for f in item.result.findings.values() if f.floor]
         findings = {f.claim.id: f for f in floors[:1]}
-    plots.draw(figure.subplots(), item.result, findings, f"{item.case.problem}: {item.finding.verdict}")
+    plots.draw(
+        figure.subplots(), item.result, findings, f"{item.case.problem}: {item.finding.verdict}"
+    )
     return _picture(figure)

@@ -1,4 +1,4 @@
-"""What `regret`, `converge` and `simulate` return."""
+"""What `regret` and `converge` return."""
 
 import math
 from dataclasses import asdict, dataclass
@@ -37,15 +37,6 @@ def plain(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-@dataclass(frozen=True, eq=False)
-class Simulation:
-    """One run of `simulate`. After an overflow only `diverged_at` is set."""
-
-    learner_loss: float | None
-    iterate: Array | None
-    diverged_at: int | None
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class Result:
     """What both kinds of result share. Each prints itself, and draws itself in a notebook."""
@@ -53,6 +44,7 @@ class Result:
     method: str
     settings: Settings
     step_derived: bool
+    problem: LossSequence | FiniteSum
 
     @property
     def findings(self) -> dict[str, Finding]:
@@ -67,7 +59,9 @@ class Result:
 
     @property
     def breaks_a_theorem(self) -> bool:
-        return any(f.claim.theorem and f.verdict == Verdict.CONTRADICTED for f in self.findings.values())
+        return any(
+            f.claim.theorem and f.verdict == Verdict.CONTRADICTED for f in self.findings.values()
+        )
 
     def to_json(self) -> dict[str, Any]:
         """The object that `--json` prints."""
@@ -77,6 +71,7 @@ class Result:
             for name, f in self.findings.items()
         ]
         head = {"version": JSON_VERSION, "method": self.method, "parameters": self.settings.texts}
+        head |= {"problem": str(self.problem), "notes": self.problem.notes}
         return plain(head | self._facts() | {"bounds": self.bounds, "claims": claims})
 
     def _facts(self) -> dict[str, Any]:
@@ -103,7 +98,7 @@ class Result:
 class RegretResult(Result):
     """Losses and regret are sums over the rounds, and means over the runs."""
 
-    sequence: LossSequence
+    problem: LossSequence
     all_horizons: Array
     runs: tuple[OnlineRun, ...]
 
@@ -184,8 +179,7 @@ class RegretResult(Result):
     def _facts(self) -> dict[str, Any]:
         names = """rounds learner_loss best_loss regret certified_gap best_point_exists exponent
                    diverged_at constants horizons regrets"""
-        head = {"losses": str(self.sequence), "notes": self.sequence.notes, "runs": len(self.runs)}
-        return head | {name: getattr(self, name) for name in names.split()}
+        return {"runs": len(self.runs)} | {name: getattr(self, name) for name in names.split()}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -250,6 +244,5 @@ class ConvergenceResult(Result):
     def _facts(self) -> dict[str, Any]:
         names = """rounds optimum gap behaviour rate floor gradient_evaluations diverged_at
                    constants checkpoints gaps"""
-        head = {"problem": str(self.problem), "notes": self.problem.notes}
-        head |= {"runs": len(self.descents.gaps), "resolution": self.descents.resolution}
+        head = {"runs": len(self.descents.gaps), "resolution": self.descents.resolution}
         return head | {name: getattr(self, name) for name in names.split()}

@@ -16,7 +16,11 @@ from verify.verdicts import Finding, Verdict
 if TYPE_CHECKING:
     from optaudit.audit import Audit
 
-_STYLES = {Verdict.SUPPORTED: "green", Verdict.CONTRADICTED: "bold red", Verdict.INCONCLUSIVE: "yellow"}
+_STYLES = {
+    Verdict.SUPPORTED: "green",
+    Verdict.CONTRADICTED: "bold red",
+    Verdict.INCONCLUSIVE: "yellow",
+}
 
 
 def rendered(content: RenderableType) -> str:
@@ -27,10 +31,21 @@ def rendered(content: RenderableType) -> str:
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[str]], wrapped: int = -1) -> Table:
     """A table in which only one column is wrapped. A row of no headers has none."""
-    columns = [Column(h, no_wrap=i != wrapped % len(headers), overflow="fold") for i, h in enumerate(headers)]
-    drawn = Table(*columns, box=box.SIMPLE_HEAD if any(headers) else None, show_header=any(headers), pad_edge=False, show_edge=False)
+    columns = [
+        Column(h, no_wrap=i != wrapped % len(headers), overflow="fold")
+        for i, h in enumerate(headers)
+    ]
+    drawn = Table(
+        *columns,
+        box=box.SIMPLE_HEAD if any(headers) else None,
+        show_header=any(headers),
+        pad_edge=False,
+        show_edge=False,
+    )
     for row in rows:
-        drawn.add_row(*(Text(cell, _STYLES[cell] if isinstance(cell, Verdict) else "") for cell in row))
+        drawn.add_row(
+            *(Text(cell, _STYLES[cell] if isinstance(cell, Verdict) else "") for cell in row)
+        )
     return drawn
 
 
@@ -46,6 +61,7 @@ def facts(result: Result) -> dict[str, str]:
     """The lines that say what was run and what came of it."""
     derived = " (step derived, since none was set)" * result.step_derived
     lines = {"method": f"{result.method}: {result.settings}{derived}"}
+    lines["problem"] = "\n".join([str(result.problem), *result.problem.notes])
     if isinstance(result, RegretResult):
         return lines | _regret_facts(result)
     assert isinstance(result, ConvergenceResult)
@@ -61,13 +77,14 @@ def _rounds(rounds: int, runs: int) -> str:
 
 
 def _regret_facts(result: RegretResult) -> dict[str, str]:
-    lines = {"losses": "\n".join([str(result.sequence), *result.sequence.notes])}
-    lines["rounds"] = _rounds(result.rounds, len(result.runs))
+    lines = {"rounds": _rounds(result.rounds, len(result.runs))}
     if result.diverged_at:
         return lines | {"result": f"diverged at round {result.diverged_at:,}: a number overflowed"}
     gap = result.certified_gap or 0
     best = f"{result.best_loss:,.10g}, " + (
-        f"certified to within {gap:.2g}" if gap < float("inf") else "not certified, so the regret may be larger"
+        f"certified to within {gap:.2g}"
+        if gap < float("inf")
+        else "not certified, so the regret may be larger"
     )
     if not result.best_point_exists:
         best = f"no best point exists. The infimum is {best}. Set --radius or --l2"
@@ -83,13 +100,14 @@ def _regret_facts(result: RegretResult) -> dict[str, str]:
 def _convergence_facts(result: ConvergenceResult) -> dict[str, str]:
     descents = result.descents
     lines = {
-        "problem": "\n".join([str(result.problem), *result.problem.notes]),
         "rounds": _rounds(result.rounds, len(descents.gaps)),
         "constants": _constants(result.constants),
         "optimum": f"{result.optimum:.12g}",
     }
     if result.gap is not None:
-        lines["gap"] = f"{result.gap:.6g}, after {result.gradient_evaluations:,.0f} gradient evaluations"
+        lines["gap"] = (
+            f"{result.gap:.6g}, after {result.gradient_evaluations:,.0f} gradient evaluations"
+        )
     lines["behaviour"] = f"{result.behaviour}: {descents.trend.summary}"
     if result.floor and result.rate:
         lines["behaviour"] += f", which it nears by a factor of {result.rate} a round"
@@ -118,13 +136,19 @@ def verdict_table(audit: "Audit") -> RenderableType:
     for ruling in audit.rulings:
         finding = ruling.deciding.finding
         counts = [str(len(ruling.problems(verdict))) for verdict in _STYLES]
-        rows.append((ruling.claim.id, ruling.verdict, *counts, ratio(finding), growth(finding.exponent)))
+        rows.append(
+            (ruling.claim.id, ruling.verdict, *counts, ratio(finding), growth(finding.exponent))
+        )
     key = (
         "\nholds, fails, open: numbers of problems. One counterexample outranks the rest."
         "\nratio, growth: measured over bound, and its fitted exponent, in the deciding run."
     )
     unsettled = [
-        Text(f"\n{r.claim.id}: {r.deciding.finding.reason}") for r in audit.rulings if r.verdict == Verdict.INCONCLUSIVE
+        Text(f"\n{r.claim.id}: {r.deciding.finding.reason}")
+        for r in audit.rulings
+        if r.verdict == Verdict.INCONCLUSIVE
     ]
-    drawn = table(["claim", "verdict", "holds", "fails", "open", "ratio", "growth"], rows, wrapped=0)
+    drawn = table(
+        ["claim", "verdict", "holds", "fails", "open", "ratio", "growth"], rows, wrapped=0
+    )
     return Group(drawn, Text(key, "dim"), *unsettled, *_caveats(r.claim for r in audit.rulings))

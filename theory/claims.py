@@ -53,8 +53,10 @@ class Claim:
 
     def __post_init__(self) -> None:
         if not isinstance(self.assumptions, Mapping):
-            raise InputError(f"{self.id}: assumptions map words to conditions, as in "
-                             "{'the momentum is constant': 'constant(beta)'}")
+            raise InputError(
+                f"{self.id}: assumptions map words to conditions, as in "
+                "{'the momentum is constant': 'constant(beta)'}"
+            )
         for formula in (self.bound, self.quantity, *self.definitions.values()):
             self.expression(formula)
         for formula in self.assumptions.values():

@@ -155,7 +155,9 @@ FINITE_SUM_METHODS = {method.name: method for method in _METHODS}
 def on_minibatches(rule: Rule) -> FiniteSumMethod:
     """An online rule fed with SGD's gradients. No theorem says what step it needs."""
     if "batch" in rule.defaults:
-        raise InputError(f"{rule.name} cannot run on a finite sum: `batch` names the mini-batch size")
+        raise InputError(
+            f"{rule.name} cannot run on a finite sum: `batch` names the mini-batch size"
+        )
     scheduled = rule.regret_step is rule.defaults["alpha"]
     alpha = rule.regret_step if scheduled else "1/(4*L*sqrt(t))"
     defaults = {"batch": 1, **rule.defaults, "alpha": alpha}

@@ -89,7 +89,9 @@ class _Printer(LatexPrinter):
             return str(super()._print_Mul(node))
         rest, parts = node / sympy.Mul(*running), [self._print(factor) for factor in running]
         parts[:-1] = map(self._add_parens, parts[:-1])
-        front = {1: "", -1: "-"}.get(rest, self.parenthesize(rest, PRECEDENCE["Add"] - (not rest.is_Add)))
+        front = {1: "", -1: "-"}.get(
+            rest, self.parenthesize(rest, PRECEDENCE["Add"] - (not rest.is_Add))
+        )
         return r"\, ".join([front, *parts])
 
     def _print_Unequality(self, node: Expr) -> str:
@@ -106,7 +108,9 @@ def claim_lines(claim: Claim) -> list[str]:
     show = _Printer("T" if claim.online else "").doprint
     quantity, bound = claim.expression(claim.quantity), claim.expression(claim.bound)
     relation = "=" if claim.equality else r"\leq"
-    definitions = [(show(sympy.Symbol(k)), show(claim.expression(v))) for k, v in claim.definitions.items()]
+    definitions = [
+        (show(sympy.Symbol(k)), show(claim.expression(v))) for k, v in claim.definitions.items()
+    ]
     lines = [f"{name} = {formula}" for name, formula in definitions if name != formula]
     subject = show(quantity) if claim.online else r"\mathrm{E}\,\mathrm{gap}_s"
     lines.insert(0, f"{subject} {relation} {show(bound)}")

@@ -48,8 +48,22 @@ _BUILT_IN = (
     Loss("squared", (z - y) ** 2 / 2, "½(z - y)²", "numbers", 1, True, subgradient=z - y),
     Loss("huber", _huber(0.3), "|z - y|, rounded within 0.3 of its kink", "numbers", 1 / 0.3, True),
     Loss("logistic", Softplus(-y * z), "log(1 + exp(-y z)), for y = ±1", "classes", 1 / 4, True),
-    Loss("cross-entropy", Softplus(z) - y * z, "log(1 + exp z) - y z, for 0 ≤ y ≤ 1", "numbers", 1 / 4),
-    Loss("hinge", Maximum(0, 1 - y * z), "max(0, 1 - y z)", "classes", None, True, Where(y * z < 1, -y, 0)),
+    Loss(
+        "cross-entropy",
+        Softplus(z) - y * z,
+        "log(1 + exp z) - y z, for 0 ≤ y ≤ 1",
+        "numbers",
+        1 / 4,
+    ),
+    Loss(
+        "hinge",
+        Maximum(0, 1 - y * z),
+        "max(0, 1 - y z)",
+        "classes",
+        None,
+        True,
+        Where(y * z < 1, -y, 0),
+    ),
     Loss("portfolio", -sympy.log(z), "-log(r·x) on the simplex, for price ratios r", "prices"),
 )
 LOSSES = {loss.name: loss for loss in _BUILT_IN}

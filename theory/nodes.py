@@ -139,8 +139,8 @@ class Sigmoid(Defined):
         return Where(a >= 0, 1, small) / (1 + small)
 
     def fdiff(self, argindex: int = 1) -> Expr:
-        (a,) = self.args
-        return Sigmoid(a) * Sigmoid(-a)
+        small = sympy.exp(-Absolute(*self.args))
+        return small / (1 + small) ** 2
 
 
 class Reduction(Node):
@@ -207,6 +207,10 @@ class Constant(Node):
 
 class Earlier(Node):
     """Its argument at a tenth of the horizon."""
+
+
+class SideBySide(Node):
+    """A parameter's value in each of several runs that are played together."""
 
 
 class Series(Node):

@@ -71,7 +71,11 @@ def rule(
 
     def decorate(function: Callable[..., Any]) -> Rule:
         signature = inspect.getfullargspec(function)
-        arguments = {*signature.args, *signature.kwonlyargs, *(parameters if signature.varkw else ())}
+        arguments = {
+            *signature.args,
+            *signature.kwonlyargs,
+            *(parameters if signature.varkw else ()),
+        }
         supplied = {*INPUTS, "state"}
         mentioned = {name for requirement in own for name in requirement.names} - {"t"}
         faults = {

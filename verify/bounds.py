@@ -17,7 +17,7 @@ ROUNDING = 1e-11
 
 
 def growth_exponent(horizons: Array, values: Array) -> float | None:
-    """The slope of log value on log T over the last two decades, if the values are positive there."""
+    """The slope of log value on log T over the last two decades, if the values are positive."""
     late = horizons >= max(np.sqrt(horizons[-1]), horizons[-1] / 100, 10)
     if late.sum() < 4 or not (np.isfinite(values[late]) & (values[late] > 0)).all():
         return None
@@ -68,7 +68,8 @@ def _compare(
     exponent: float | None,
 ) -> tuple[Verdict, str]:
     def at(i: int) -> str:
-        return f"{claim.quantity} is {measured[i]:,.6g} against {bound[i]:,.6g} at T = {horizons[i]:,.0f}"
+        sizes = f"{measured[i]:,.6g} against {bound[i]:,.6g}"
+        return f"{claim.quantity} is {sizes} at T = {horizons[i]:,.0f}"
 
     if claim.limit:
         growth = at(-1) if exponent is None else f"{claim.quantity} grows as T^{exponent:.2f}"

@@ -36,7 +36,9 @@ _ORDINARY = [
 ]
 _CYCLES = [Case({"losses": "three-cycle"}), Case({"losses": "three-cycle-huber"})]
 _CYCLE, _HUBER = (case.setting(alpha="0.5/sqrt(t)") for case in _CYCLES)
-_READINGS = product(("0.9**t", "0.9/t", "0.9/sqrt(t)"), ("1+1/t", "1+1/sqrt(t)"), ("exponent", "factor"))  # fmt: skip
+_READINGS = product(
+    ("0.9**t", "0.9/t", "0.9/sqrt(t)"), ("1+1/t", "1+1/sqrt(t)"), ("exponent", "factor")
+)
 
 _SUMS = [
     Case({"problem": "breast-cancer", "rounds": 3_000}),
@@ -70,7 +72,10 @@ _LEDGER_CASES = {
         # The cautious step of B2 is not the one that people use.
         *(Case({**case.options, "rounds": 60}, {"step": "0.1/L"}) for case in _SUMS[:3]),
         *(
-            Case({**_RECORD.options, "runs": 200}, {"step": 0.1, "divisor": divisor, "snapshot": snapshot})
+            Case(
+                {**_RECORD.options, "runs": 200},
+                {"step": 0.1, "divisor": divisor, "snapshot": snapshot},
+            )
             for divisor, snapshot in _OTHER_READINGS
         ),
     ],
@@ -82,5 +87,9 @@ _LEDGER_CASES = {
 def cases_for(claim: Claim) -> list[Case]:
     if LEDGER.get(claim.id) is claim:
         return _LEDGER_CASES[claim.method_name]
-    usual = [*_ORDINARY, *_CYCLES] if claim.online else [Case({**c.options, "rounds": 200}) for c in _SUMS]
+    usual = (
+        [*_ORDINARY, *_CYCLES]
+        if claim.online
+        else [Case({**c.options, "rounds": 200}) for c in _SUMS]
+    )
     return [case.setting(**claim.parameters) for case in usual]

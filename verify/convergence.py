@@ -107,5 +107,7 @@ def measure_gaps(
         trend = Trend(Behaviour.DIVERGED, why)
         return Descents(reached, table, cost, None, resolution, trend, findings, int(min(ends)))
     trend, random = describe(reached, table, resolution), is_random(method, settings, problem)
-    findings = tuple(judge(s, evaluate, reached, table, resolution, trend, random) for s in statements)
+    findings = tuple(
+        judge(s, evaluate, reached, table, resolution, trend, random) for s in statements
+    )
     return Descents(reached, table, cost, iterates[0][0], resolution, trend, findings, None)

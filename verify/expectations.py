@@ -24,7 +24,7 @@ def judge(
     trend: Trend,
     random: bool,
 ) -> Finding:
-    """The verdict of the runs. `gaps` has a row for each run and a column for each round, from 0."""
+    """The verdict. `gaps` has a row for each run and a column for each round, from 0."""
     claim, count, runs = statement.claim, len(rounds), len(gaps)
     unmet, inside = statement.unmet(evaluate, count)
     if unmet:
@@ -35,7 +35,7 @@ def judge(
         return inconclusive(claim, "the bound is not a finite number")
     bound = np.where(inside | (rounds == 0), bound, np.nan)
 
-    # An error δ in the iterate or the optimum moves the root of the gap by the root of `resolution`.
+    # Rounding in the iterate or the optimum moves the gap's root by the root of `resolution`.
     rounding = resolution + 2 * np.sqrt(resolution * mean) + 1e-6 * mean
     error = np.zeros(count)
     if random and runs > 1:
@@ -64,7 +64,10 @@ def judge(
             reason += ", which does not settle the limit"
     elif broken.any():
         first, last = np.flatnonzero(broken)[[0, -1]]
-        verdict, reason = Verdict.CONTRADICTED, f"broken from round {rounds[first]:,.0f}: {at(last)}"
+        verdict, reason = (
+            Verdict.CONTRADICTED,
+            f"broken from round {rounds[first]:,.0f}: {at(last)}",
+        )
     elif not (mean > ABOVE_ROUNDING * resolution).any():
         reason = "the gap is never larger than rounding error"
     elif claim.equality:
@@ -85,5 +88,7 @@ def judge(
     meaningful = not claim.limit and bound[last] > (0 if broken[last] else resolution)
     with np.errstate(over="ignore"):
         ratio = float(mean[last] / bound[last]) if meaningful else None
-    floor = None if statement.floor is None else statement.series(evaluate, statement.floor, count)[-1]
+    floor = (
+        None if statement.floor is None else statement.series(evaluate, statement.floor, count)[-1]
+    )
     return Finding(claim, verdict, reason, mean, bound, ratio, floor=floor)

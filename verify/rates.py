@@ -44,7 +44,7 @@ class Trend:
 
 
 def describe(rounds: Array, gaps: Array, resolution: float) -> Trend:
-    """The trend of the mean gap. `gaps` has a row for each run and a column for each round, from 0."""
+    """The trend of the mean. `gaps` has a row for each run and a column for each round, from 0."""
     mean = gaps.mean(axis=0)
     clear = mean > ABOVE_ROUNDING * resolution
     if not clear.any():

@@ -79,10 +79,11 @@ def measure_regret(
             bests.append(best_point(rows, sequence.loss, penalty, sequence.domain, guess))
         learner = np.array([record[LEARNER_LOSS][0] for record in records])
         best, gaps = np.array([[b.loss for b in bests], [b.gap for b in bests]], dtype=float)
-        if player.diverged_at:
-            why = f"the run diverged at round {player.diverged_at:,}"
+        (diverged_at,) = player.diverged_at
+        if diverged_at:
+            why = f"the run diverged at round {diverged_at:,}"
             findings = tuple(inconclusive(claim, why) for claim in claims)
-            return OnlineRun(learner, best, gaps, None, None, {}, findings, player.diverged_at)
+            return OnlineRun(learner, best, gaps, None, None, {}, findings, diverged_at)
         # The labels that a run meets may be ones that could not be tried before it.
         require_convex(sequence, rows)
 
@@ -91,7 +92,7 @@ def measure_regret(
         certified = np.where([found.point is None for found in bests], np.nan, gaps)
         findings = tuple(judge(s, evaluate, reached, certified) for s in statements)
         constants = {k: float(np.ravel(evaluate(v))[-1]) for k, v in regret_constants().items()}
-        iterate, comparator = player.iterate, bests[-1].point
+        iterate, comparator = player.iterate(), bests[-1].point
         return OnlineRun(learner, best, gaps, iterate, comparator, constants, findings, None)
 
     return run_all(run, seeds, horizons[-1] * len(seeds), progress)
@@ -116,7 +117,7 @@ def _evaluator(
         "regret": learner - best,
         "learner_loss": learner,
         "best_loss": best,
-        "least_loss": 0 if sequence.loss.non_negative else np.nan,
+        "non_negative": sequence.loss.non_negative,
         "diameter": sequence.domain.diameter(sequence.dimension),
         "bounded": sequence.domain.bounded,
     }

@@ -6,6 +6,7 @@ from functools import cache
 
 import numpy as np
 import sympy
+from numpy.typing import NDArray
 
 from online_convex.evaluation import Evaluator
 from online_convex.rows import Array
@@ -18,8 +19,8 @@ from theory.parameters import Settings
 from theory.tracing import INPUTS, Graph
 
 COMPARATOR = sympy.Symbol("u")
-ONLINE_NAMES = ("T", "t", "d", "u", "regret", "learner_loss", "best_loss", "least_loss", "diameter", "bounded")  # fmt: skip
-FINITE_SUM_NAMES = ("s", "t", "n", "d", "L", "mu", "kappa", "sigma", "gap", "gap_0", "distance_0")
+_ONLINE_NAMES = "T t d u regret learner_loss best_loss non_negative diameter bounded"
+_FINITE_SUM_NAMES = "s t n d L mu kappa sigma gap_0 distance_0"
 
 
 @dataclass(frozen=True)
@@ -36,8 +37,8 @@ class Statement:
     def whole(self) -> Expr:
         return sympy.Tuple(self.quantity, self.bound, *self.assumptions.values())
 
-    def unmet(self, evaluate: Evaluator, count: int) -> tuple[str, Array]:
-        """Why the run as a whole is outside the claim, if it is, and the horizons that are in it."""
+    def unmet(self, evaluate: Evaluator, count: int) -> tuple[str, NDArray[np.bool_]]:
+        """Why the whole run is outside the claim, if it is, and the horizons that are inside."""
         met = {k: self.series(evaluate, v, count) != 0 for k, v in self.assumptions.items()}
         failed = "; ".join(words for words, holds in met.items() if not holds[-1])
         reason = self.other_reading or (failed and f"the claim assumes that {failed}")
@@ -57,7 +58,7 @@ def resolve(claim: Claim, settings: Settings, graph: Graph | None) -> Statement:
         about, command = ("regret", "regret") if claim.online else ("the gap", "converge")
         raise InputError(f"{claim.id} is about {about}, so check it with `{command}`")
     parameters = {name: nodes.Parameter(name) for name in settings.values}
-    names = {name: sympy.Symbol(name) for name in (ONLINE_NAMES if graph else FINITE_SUM_NAMES)}
+    names = {s.name: s for s in sympy.symbols(_ONLINE_NAMES if graph else _FINITE_SUM_NAMES)}
     names |= (regret_constants() if graph else {}) | parameters
     own = {**INPUTS, "d": nodes.DIMENSION, "u": COMPARATOR}
     in_round = {**dict(graph.assigned), **own, **parameters} if graph else None
@@ -77,7 +78,7 @@ def resolve(claim: Claim, settings: Settings, graph: Graph | None) -> Statement:
     others = [f"{k}={v}" for k, v in claim.readings.items() if settings.readings[k] != v]
     return Statement(
         claim,
-        bind(claim.expression(claim.quantity)),
+        bind(claim.expression(claim.quantity)) if graph else sympy.Symbol("gap"),
         bind(claim.expression(claim.bound)),
         {words: _lenient(bind(claim.condition(test))) for words, test in claim.assumptions.items()},
         bind(sympy.Symbol("floor")) if "floor" in claim.definitions else None,
@@ -121,7 +122,9 @@ def _without_comparator(statistic: Expr) -> Expr:
         free, other = sorted(term.args, key=lambda side: side.has(COMPARATOR))
         factor, rest = other.diff(COMPARATOR), other.xreplace({COMPARATOR: sympy.Integer(0)})
         if factor.is_Number and not free.has(COMPARATOR) and other == rest + factor * COMPARATOR:
-            return nodes.Sum(nodes.Inner(free, rest)) + factor * nodes.Inner(nodes.Sum(free), COMPARATOR)
+            return nodes.Sum(nodes.Inner(free, rest)) + factor * nodes.Inner(
+                nodes.Sum(free), COMPARATOR
+            )
     raise InputError("within a sum, u may appear only as in sum(dot(g, x - u))")
 
 

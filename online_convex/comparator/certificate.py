@@ -29,7 +29,9 @@ def certify(objective: Objective, point: Array, proposed: Array) -> Best:
     gradient = exact.gradient(slopes, point)
     if exact.unconfined:
         (at_origin,) = exact.at(0 * predictions, 1)
-        typical = np.fmax(np.abs(slopes).max(), np.abs(at_origin[np.isfinite(at_origin)]).sum() / len(rows))
+        typical = np.fmax(
+            np.abs(slopes).max(), np.abs(at_origin[np.isfinite(at_origin)]).sum() / len(rows)
+        )
         size = typical * (abs(rows.features).T @ rows.weights)
         balanced = (np.abs(gradient) <= _BALANCED * size).all()
         gap += float((np.abs(gradient) + _EPSILON * size) @ np.abs(point)) if balanced else math.inf

@@ -6,6 +6,7 @@ from functools import cache, cached_property
 
 import numpy as np
 import sympy
+from numpy.typing import NDArray
 
 from online_convex.domains import Domain
 from online_convex.evaluation import Evaluator
@@ -54,7 +55,9 @@ class Objective:
         penalty = self.l2 / 2 * (point @ point) if self.l2 else 0
         return float(self.rows.weights @ values + penalty)
 
-    def at(self, predictions: Array, *orders: int, part: Array | slice = slice(None)) -> list[Array]:
+    def at(
+        self, predictions: Array, *orders: int, part: NDArray[np.intp] | slice = slice(None)
+    ) -> list[Array]:
         """Derivatives of each row's loss in its prediction, of the given orders."""
         known = {PREDICTION: predictions, LABEL: self.rows.labels[part], _WIDTH: self.width}
         loss = rounded(self.loss) if self.width else self.loss

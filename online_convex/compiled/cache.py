@@ -42,7 +42,7 @@ def load(source: str) -> Any:
 
 @cache
 def _load(source: str) -> Any:
-    helpers = b"".join(Path(__file__).with_name(f).read_bytes() for f in ("cache.py", "helpers.py"))
+    helpers = b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py")))
     name = "loop_" + hashlib.sha256(source.encode() + helpers).hexdigest()[:32]
     path = directory().absolute() / f"{name}.py"
     with suppress(OSError):

@@ -19,7 +19,9 @@ def factored(node: Expr, levels: dict[Expr, Level]) -> Expr:
     arguments = [factored(argument, levels) for argument in node.args]
     if not isinstance(node, nodes.Reduction):
         return node.func(*arguments)
-    scalars, vectors = zip(*(_split(argument, node.level, levels) for argument in arguments), strict=True)
+    scalars, vectors = zip(
+        *(_split(argument, node.level, levels) for argument in arguments), strict=True
+    )
     factor = sympy.Mul(*scalars)
     signed = isinstance(node, nodes.Total | nodes.Inner) or factor == 1
     return (factor if signed else nodes.Absolute(factor)) * node.func(*vectors)

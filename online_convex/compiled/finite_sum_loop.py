@@ -41,6 +41,11 @@ def loop(features, labels, stored_counts, step_counts, taken_counts, stored_rows
             loss = 0.0
             for position in range(step_at, step_at + minibatch):
                 row = step_rows[position]
+                if position + 4 < len(step_rows):
+                    soon, later = step_rows[position + 2], step_rows[position + 4]
+                    prefetch(labels, later)
+                    prefetch(memory, later)
+                    $fetch
                 if recompute:
                     $at_snapshot
                     memory[row] = slope
@@ -71,7 +76,7 @@ def loop(features, labels, stored_counts, step_counts, taken_counts, stored_rows
         squares = 0.0
         for j in range(d):
             squares = accumulate(squares, x[j] * x[j])
-        if not squares < math.inf or not finite(scalars, tensors, vectors):
+        if not squares < inf or not finite(scalars, tensors, vectors):
             return s
         if recorded[s]:
             for j in range(d):
@@ -80,6 +85,12 @@ def loop(features, labels, stored_counts, step_counts, taken_counts, stored_rows
     return len(stored_counts)
 """
 _GRADIENT = "share * fresh[j] + weight * total[j] + l2 * x[j] - missing * snapshot[j]"
+_FETCH_DENSE = """for j in range(0, min(d, 64), 8):
+    prefetch(features, soon * d + j)"""
+_FETCH_SPARSE = """prefetch(features[2], later)
+for j in (0, 8, 16):
+    prefetch(features[0], int64(features[2][soon]) + j)
+    prefetch(features[1], int64(features[2][soon]) + j)"""
 _PENALTY = """for j in range(d):
     loss = accumulate(loss, 0.5 * l2 * x[j] * x[j])"""
 
@@ -111,6 +122,7 @@ def finite_sum_program(graph: Graph, losses: tuple[Loss, ...], sparse: bool) -> 
 
     return builder.finish(
         _TEMPLATE,
+        fetch=_FETCH_SPARSE if sparse else _FETCH_DENSE,
         at_x=slope_at("x"),
         at_snapshot=slope_at("snapshot"),
         add_to_total=over_row("total[j] += slope * a"),

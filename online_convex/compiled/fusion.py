@@ -18,19 +18,19 @@ from theory.nodes import Expr, Level
 
 _FORMS: dict[type, str] = {
     sympy.Not: "not {0}",
-    sympy.exp: "math.exp({0})",
-    sympy.log: "math.log({0})",
-    sympy.sin: "math.sin({0})",
-    sympy.cos: "math.cos({0})",
-    sympy.tanh: "math.tanh({0})",
-    nodes.Log1p: "math.log1p({0})",
-    nodes.Where: "{1} if {0} else {2}",
+    sympy.exp: "exp({0})",
+    sympy.log: "log({0})",
+    sympy.sin: "sin({0})",
+    sympy.cos: "cos({0})",
+    sympy.tanh: "tanh({0})",
+    nodes.Log1p: "log1p({0})",
+    nodes.Where: "select({0}, {1}, {2})",
     nodes.Absolute: "abs({0})",
-    nodes.Sign: "np.sign({0})",
-    nodes.Floor: "np.floor({0})",
+    nodes.Sign: "sign({0})",
+    nodes.Floor: "floor({0})",
     nodes.Quotient: "{0} / {1}",
-    nodes.Maximum: "np.maximum({0}, {1})",
-    nodes.Minimum: "np.minimum({0}, {1})",
+    nodes.Maximum: "maximum({0}, {1})",
+    nodes.Minimum: "minimum({0}, {1})",
 }
 _JOINS: dict[type, str] = {sympy.Add: " + ", sympy.And: " & ", sympy.Or: " | "}
 
@@ -96,7 +96,7 @@ class _Block:
             term, name = self.code(node.args[0]), next(self.fusion.names)
             self.lines[node.level].append(f"{name} = 0.0")
             total = isinstance(node, nodes.Total)
-            update = f"accumulate({name}, {term})" if total else f"np.maximum({name}, abs({term}))"
+            update = f"accumulate({name}, {term})" if total else f"maximum({name}, abs({term}))"
             self.lines[Level.VECTOR].append(f"{name} = {update}")
             if node.level == Level.TENSOR:
                 stored = f"parts[{self.fusion.partial_sums}, k]"
@@ -154,7 +154,7 @@ class _Block:
             if node.exp.is_Integer and node.exp <= 4:
                 return " * ".join([base] * int(node.exp))
             half = node.exp.is_Number and float(node.exp) == 0.5
-            return f"math.sqrt({base})" if half else f"{base} ** {self.code(node.exp)}"
+            return f"sqrt({base})" if half else f"power({base}, {self.code(node.exp)})"
         arguments = [self.code(argument) for argument in node.args]
         if node.is_Relational:
             return f" {node.rel_op} ".join(arguments)

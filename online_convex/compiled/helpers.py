@@ -1,10 +1,12 @@
-"""What the generated loops call: a sum that may be vectorised, and the projections."""
+"""What the loop of a single run calls, besides the usual functions."""
 
 import math
 from typing import Any
 
 import numpy as np
-from numba import float64
+from llvmlite import ir
+from numba import boolean, float64, int64, void
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 from online_convex.compiled.cache import jit
@@ -21,6 +23,29 @@ def accumulate(context: Any, total: Any, term: Any) -> Any:
         return builder.fadd(*arguments, flags=("reassoc", "nsz"))
 
     return float64(float64, float64), generate
+
+
+@intrinsic
+def select(context: Any, condition: Any, a: Any, b: Any) -> Any:
+    return float64(boolean, float64, float64), lambda _, builder, __, values: builder.select(
+        *values
+    )
+
+
+@intrinsic
+def prefetch(context: Any, array: Any, index: Any) -> Any:
+    """Start to fetch an element of the flattened array into the cache. Any index is harmless."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = builder.gep(
+            context.make_array(array)(context, builder, arguments[0]).data, arguments[1:]
+        )
+        hints = [cgutils.int32_t(hint) for hint in (0, 3, 1)]  # To read, to keep, as data.
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [builder.bitcast(address, cgutils.voidptr_t), *hints])
+
+    return void(array, int64), generate
 
 
 @jit
@@ -112,7 +137,7 @@ def _onto_simplex(x: Array, metric: Array) -> None:
 
 @jit
 def draw_subsets(order: Any, sizes: Any, uniforms: Array, drawn: Any) -> None:
-    """Fill `drawn` with one ordered sample without replacement for each size, by partial shuffles."""
+    """Fill `drawn` with an ordered sample without replacement of each size, by partial shuffles."""
     position = 0
     for size in sizes:
         for i in range(size):

@@ -13,8 +13,9 @@ from theory.nodes import ITERATE, Expr, Level
 from theory.tracing import Graph
 
 _TEMPLATE = """
-def loop(features, labels, weights, chosen, row, first, last, table, kind, l2, domain, radius,
-         spread, x, scalars, tensors, vectors, parts, metric, edges):
+def loop(features, labels, weights, chosen, row, first, last, table_, kind, l2, domain, radius,
+         spread, x_, scalars_, tensors_, vectors_, parts_, metric_, edges):
+    $views
     d = len(x)
     for i in range(first, last):
         $load
@@ -22,16 +23,17 @@ def loop(features, labels, weights, chosen, row, first, last, table, kind, l2, d
         y = labels[row]
         $adversary
         $loss
-        slope *= weights[row]
+        slope = slope * weights[row]
         loss = weights[row] * value + penalty
         $rule
         if domain:
-            project(x, domain, radius, metric)
+            project(x_, domain, radius, metric_)
         $unload
         row = row + 1 if row + 1 < len(labels) else 0
 """
 _SPREAD = """for p in range(features[2][row], features[2][row + 1]):
     spread[features[1][p]] = {}"""
+_ARRAYS = ("table", "x", "scalars", "tensors", "vectors", "parts", "metric")
 _ROW, _SLOPE, _L2 = sympy.symbols("row slope l2")
 
 
@@ -43,16 +45,19 @@ def online_program(
     penalised: bool,
     adversary: Expr | None,
     statistics: tuple[Expr, ...],
+    lanes: int,
 ) -> Program:
     """The loop for a rule. Parameters, the domain and the choice among `losses` are its inputs."""
-    builder = Builder()
+    builder = Builder(lanes)
     feature = Place("spread[j]" if sparse else "features[row, j]", Level.VECTOR)
     builder.inputs |= {_ROW: feature, _SLOPE: Place("slope"), _L2: Place("l2")}
     l2 = _L2 if penalised else 0
     gradient = {nodes.GRADIENT: _SLOPE * _ROW + l2 * ITERATE}
     assignments = builder.assignments(graph, statistics)
     levels = builder.levels()
-    assignments = [(place, factored(expr.xreplace(gradient), levels)) for place, expr in assignments]
+    assignments = [
+        (place, factored(expr.xreplace(gradient), levels)) for place, expr in assignments
+    ]
 
     # Whatever needs neither the loss nor its slope is summed in the same pass as the prediction.
     early = sorted(
@@ -73,9 +78,12 @@ def online_program(
     builder.inputs |= known
     return builder.finish(
         _TEMPLATE,
+        views="\n".join(f"{name} = {'packed' * (lanes > 1)}({name}_)" for name in _ARRAYS),
         load=_SPREAD.format("features[0][p]") if sparse else "",
         predict=predict,
-        adversary="" if adversary is None else builder.block([(Place("y = chosen[row]"), adversary)]),
+        adversary=""
+        if adversary is None
+        else builder.block([(Place("y = chosen[row]"), adversary)]),
         loss=builder.losses(losses, with_value=True),
         rule=builder.block(assignments),
         unload=_SPREAD.format("0.0") if sparse else "",

@@ -1,4 +1,4 @@
-"""The parts that both loops share: a loss, then one round of a rule, and the arrays they use."""
+"""The parts that both loops share: a loss, and then one round of a rule."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -11,15 +11,18 @@ import sympy
 
 from online_convex.compiled import cache
 from online_convex.compiled.fusion import Fusion, Place
-from online_convex.rows import Array, Rows
+from online_convex.rows import Rows
 from theory import nodes
 from theory.losses import LABEL, LOSSES, PREDICTION, Loss
 from theory.nodes import Expr, Level
 from theory.tracing import Graph
 
-_HEADER = """import math
-import numpy as np
-from online_convex.compiled.helpers import accumulate, finite, project
+_ONE_RUN = """from math import cos, exp, inf, log, log1p, nan, pow as power, sin, sqrt, tanh
+from numpy import floor, int64, maximum, minimum, sign
+from online_convex.compiled.helpers import accumulate, finite, prefetch, project, select
+"""
+_MANY_RUNS = """from math import nan
+from online_convex.compiled.lane_functions import *
 """
 _SLOTS = {
     Level.SCALAR: "scalars[{}]",
@@ -48,12 +51,15 @@ class Program:
     """The row of each entry of the rule's state, and of each statistic."""
     partial_sums: int
     has_metric: bool
+    lanes: int
+    """How many runs it plays at once."""
 
 
 class Builder:
     """Assembles a program from blocks of generated code and a template."""
 
-    def __init__(self) -> None:
+    def __init__(self, lanes: int = 1) -> None:
+        self.lanes = lanes
         self.fusion = Fusion()
         self.slots: dict[Expr, tuple[Level, int]] = {}
         self.has_metric = False
@@ -72,9 +78,11 @@ class Builder:
             outputs = [(Place("slope"), loss.slope)] + [(Place("value"), loss.value)] * with_value
             body = indent(self.block(outputs), "    ")
             branches.append(f"{'elif' if number else 'if'} kind == {number}:\n{body}")
-        return "\n".join(["slope = value = math.nan", *branches])
+        return "\n".join(["slope = value = nan", *branches])
 
-    def assignments(self, graph: Graph, statistics: Sequence[Expr] = ()) -> list[tuple[Place, Expr]]:
+    def assignments(
+        self, graph: Graph, statistics: Sequence[Expr] = ()
+    ) -> list[tuple[Place, Expr]]:
         """What one round does to x, to the rule's state and to the statistics."""
         inputs = self.inputs
         inputs |= {entry: self._slot(entry, level) for entry, level in graph.remembered}
@@ -100,10 +108,9 @@ class Builder:
     def finish(self, template: str, **blocks: str) -> Program:
         """Put each block in place of its line `$name`, and compile."""
         source = re.sub(r"(?m)^( *)\$(\w+)$", lambda m: indent(blocks[m[2]], m[1]), template)
-        loop, fusion = cache.load(_HEADER + source), self.fusion
-        return Program(
-            loop, tuple(fusion.coefficients), self.slots, fusion.partial_sums, self.has_metric
-        )
+        loop = cache.load((_ONE_RUN if self.lanes == 1 else _MANY_RUNS) + source)
+        coefficients, sums = tuple(self.fusion.coefficients), self.fusion.partial_sums
+        return Program(loop, coefficients, self.slots, sums, self.has_metric, self.lanes)
 
 
 def loss_family(loss: Loss, smooth: bool = False) -> tuple[tuple[Loss, ...], int]:
@@ -119,45 +126,3 @@ def features_for_loop(rows: Rows) -> Any:
         return rows.features
     matrix = rows.features
     return matrix.data, matrix.indices.astype(np.uint32), matrix.indptr.astype(np.uint64)
-
-
-class Registers:
-    """Everything that a program changes as it runs, as views of one buffer."""
-
-    def __init__(self, program: Program, start: Array, tensors: Sequence[int]) -> None:
-        self._slots, self._sizes = program.slots, tensors
-        rows = [sum(taken == level for taken, _ in program.slots.values()) for level in Level]
-        # Rows of vectors start on a cache line, or every wide load would straddle two.
-        width = -(-len(start) // 8) * 8
-        wide = width * (rows[Level.VECTOR] + 1)
-        size = wide + rows[Level.SCALAR] + rows[Level.TENSOR] * len(tensors)
-        raw = np.zeros(size + 8)
-        self.buffer = raw[-raw.ctypes.data // 8 % 8 :][:size]
-        self.x = self.buffer[: len(start)]
-        self.x[:] = start
-        self._levels = (
-            self.buffer[wide : wide + rows[Level.SCALAR]],
-            self.buffer[wide + rows[Level.SCALAR] :].reshape(-1, len(tensors)),
-            self.buffer[width:wide].reshape(-1, width),
-        )
-        self.arguments = (
-            self.x,
-            *self._levels,
-            np.empty((program.partial_sums, len(tensors))),
-            np.empty(len(start) * program.has_metric),
-            np.cumsum([0, *tensors]).astype(np.uint64),
-        )
-
-    def __getitem__(self, node: Expr) -> Array:
-        """A view of an entry of the state or of a statistic."""
-        level, row = self._slots[node]
-        return self._levels[level][row : row + 1].reshape(-1)[: len(self.x)]
-
-    def spread(self, node: Expr, values: Array) -> Array:
-        """Values that belong to a node, with each tensor's repeated for all its coordinates."""
-        return np.repeat(values, self._sizes) if self._slots[node][0] == Level.TENSOR else values
-
-    def finite(self) -> bool:
-        """Whether the iterate and the rule's state have not overflowed."""
-        state = [self[node] for node in self._slots if isinstance(node, nodes.Memory)]
-        return all(np.isfinite(part).all() for part in (self.x, *state))

@@ -25,7 +25,9 @@ def check(
     claims: Annotated[
         list[str] | None, typer.Argument(help="Ids in the ledger, or FILE.py:NAME. Default: all.")
     ] = None,
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Where report.html goes.")] = Path("report"),
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where report.html goes.")] = Path(
+        "report"
+    ),
     as_json: Json = False,
 ) -> None:
     """Try claims on generated and real data, print the verdicts and write a report."""
@@ -45,7 +47,9 @@ def regret(
     losses: Annotated[
         str | None, typer.Option(metavar="NAME", help="A named sequence, or a formula in x and t.")
     ] = None,
-    radius: Annotated[float | None, typer.Option(help="Project onto a ball about 0, or size the box.")] = None,
+    radius: Annotated[
+        float | None, typer.Option(help="Project onto a ball about 0, or size the box.")
+    ] = None,
     domain: Annotated[str | None, typer.Option(help="space, ball, box or simplex.")] = None,
     adversary: Annotated[
         str | None, typer.Option(metavar="FORMULA", help="Choose each label from z, y, x and t.")
@@ -62,7 +66,9 @@ def regret(
 def converge(
     method: Method,
     problem: Annotated[str | None, typer.Option(metavar="NAME", help="A named problem.")] = None,
-    size: Annotated[int | None, typer.Option(help="The number of rows of a generated problem.")] = None,
+    size: Annotated[
+        int | None, typer.Option(help="The number of rows of a generated problem.")
+    ] = None,
     **shared: Any,
 ) -> None:
     """Run a method on a finite sum, and tell linear convergence from a plateau."""

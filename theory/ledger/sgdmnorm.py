@@ -16,7 +16,7 @@ _FALLING_STEP = {
 _W = {"W": "sum(dot(s, x - u))"}
 _ETA = {"η stays between 1 and 2": "1 <= least(eta) and peak(eta) <= 2"}
 _COMMON_MINIMISER = {
-    "the comparator minimises every loss": "best_loss - least_loss <= 1e-13*(learner_loss - least_loss)",
+    "the comparator minimises every loss": "best_loss <= 1e-13*learner_loss and non_negative",
     **_ETA,
     "ε is constant": "constant(eps)",
 }
@@ -69,7 +69,7 @@ CLAIMS = (
     Claim(
         id="sgdmnorm/regret",
         method="sgdmnorm",
-        statement="SGDMNorm's regret exceeds the reweighted one by at most what its correction adds.",
+        statement="SGDMNorm's regret is at most the reweighted one plus what its correction adds.",
         source=f"{_OURS}, R2",
         definitions=_W,
         bound="W + D*sum(norm(s - g))",

@@ -1,0 +1,1 @@
+"""optaudit beside its peers, on the same work in one run."""

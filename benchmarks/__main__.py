@@ -1,0 +1,4 @@
+from benchmarks import online, saga
+
+online.main()
+saga.main()

@@ -1,0 +1,60 @@
+"""The arrays that a compiled loop changes as it runs."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from online_convex.compiled.rounds import Program
+from online_convex.rows import Array
+from theory.nodes import Expr, Level, Memory
+
+
+def aligned(*shape: int) -> Array:
+    """Zeros that start on a cache line, without which every wide load would straddle two."""
+    raw = np.zeros(math.prod(shape) + 8)
+    return raw[-raw.ctypes.data // 8 % 8 :][: math.prod(shape)].reshape(shape)
+
+
+def for_loop(array: Array) -> Array:
+    """The last axis runs over the lanes, and the loop of a single run takes none."""
+    return array[..., 0] if array.shape[-1] == 1 else array
+
+
+class Registers:
+    """The iterate, the rule's state and the statistics, as views of one buffer."""
+
+    def __init__(self, program: Program, start: Array, tensors: Sequence[int]) -> None:
+        self._slots, self._sizes = program.slots, tensors
+        scalars, per_tensor, vectors = (
+            sum(taken == level for taken, _ in program.slots.values()) for level in Level
+        )
+        width, lanes = -(-len(start) // 8) * 8, program.lanes
+        wide = width * (vectors + 1)
+        self.buffer = aligned(wide + scalars + per_tensor * len(tensors), lanes)
+        self.x = self.buffer[: len(start)]
+        self.x[:] = start[:, None]
+        self._levels = (
+            self.buffer[wide : wide + scalars],
+            self.buffer[wide + scalars :].reshape(per_tensor, len(tensors), lanes),
+            self.buffer[width:wide].reshape(vectors, width, lanes),
+        )
+        parts = aligned(program.partial_sums, len(tensors), lanes)
+        metric = aligned(len(start) * program.has_metric, lanes)
+        edges = np.cumsum([0, *tensors]).astype(np.uint64)
+        self.arguments = (*map(for_loop, (self.x, *self._levels, parts, metric)), edges)
+
+    def __getitem__(self, node: Expr) -> Array:
+        """A view of an entry of the state or of a statistic, with a column for each lane."""
+        level, row = self._slots[node]
+        return np.atleast_2d(self._levels[level][row])[: len(self.x)]
+
+    def spread(self, node: Expr, values: Array) -> Array:
+        """Values that belong to a node, with each tensor's repeated for all its coordinates."""
+        return np.repeat(values, self._sizes) if self._slots[node][0] == Level.TENSOR else values
+
+    def finite(self) -> NDArray[np.bool_]:
+        """For each lane, whether the iterate and the rule's state have not overflowed."""
+        state = [self[node] for node in self._slots if isinstance(node, Memory)]
+        return np.all([np.isfinite(part).all(axis=0) for part in (self.x, *state)], axis=0)
