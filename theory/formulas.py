@@ -32,6 +32,7 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.USub: operator.neg,
     ast.UAdd: operator.pos,
     ast.Not: operator.invert,
+    ast.Invert: operator.invert,
     ast.And: operator.and_,
     ast.Or: operator.or_,
     ast.BitAnd: operator.and_,
@@ -135,7 +136,8 @@ def _build(node: ast.expr, functions: Functions, depth: int) -> Term:
         case ast.BinOp(op=op) if type(op) in _OPERATORS:
             term = _OPERATORS[type(op)](build(node.left), build(node.right))
         case ast.BoolOp(op=logic):
-            term = reduce(_OPERATORS[type(logic)], map(build, node.values))
+            tests = [Term(terms.condition(build(value))) for value in node.values]
+            term = reduce(_OPERATORS[type(logic)], tests)
         case ast.Compare(ops=ops) if all(type(op) in _OPERATORS for op in ops):
             sides = [build(side) for side in (node.left, *node.comparators)]
             links = [_OPERATORS[type(op)](*sides[i : i + 2]) for i, op in enumerate(ops)]
@@ -175,7 +177,7 @@ class _Writer(StrPrinter):
         return f"{name}({', '.join(arguments)})"
 
     def _print_Relational(self, node: Expr) -> str:
-        return f"{self._print(node.lhs)} {node.rel_op} {self._print(node.rhs)}"
+        return f"({self._print(node.lhs)} {node.rel_op} {self._print(node.rhs)})"
 
 
 def written(expr: Expr) -> str:

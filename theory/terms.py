@@ -42,6 +42,14 @@ def condition(value: Any) -> Expr:
     return sympy.Ne(expr, 0) if isinstance(expr, sympy.Expr) else expr
 
 
+def _bracketed(value: Any) -> Expr:
+    """Python reads a > 0 & b as a > (0 & b), so a number beside & or | is surely a slip."""
+    expr = sympy.sympify(value) if isinstance(value, bool) else expression(value)
+    if isinstance(expr, sympy.Expr):
+        raise TypeError("& and | join comparisons in brackets, as in (a > 0) & (b != 0)")
+    return expr
+
+
 def _lift(build: Callable[..., Expr], convert: Callable[[Any], Expr] = number) -> Any:
     return lambda *values: Term(build(*map(convert, values)))
 
@@ -70,8 +78,8 @@ class Term:
     __mod__, __rmod__ = _both_ways(nodes.Modulo)
     __pow__, __rpow__ = _both_ways(_power)
     __matmul__, __rmatmul__ = _both_ways(nodes.Inner)
-    __and__, __rand__ = _both_ways(sympy.And, condition)
-    __or__, __ror__ = _both_ways(sympy.Or, condition)
+    __and__, __rand__ = _both_ways(sympy.And, _bracketed)
+    __or__, __ror__ = _both_ways(sympy.Or, _bracketed)
     __invert__ = _lift(sympy.Not, condition)
     __neg__, __pos__, __abs__ = _lift(operator.neg), _lift(operator.pos), _lift(nodes.Absolute)
     __lt__, __gt__ = _both_ways(sympy.Lt)

@@ -56,7 +56,8 @@ def judge(
     verdict = Verdict.INCONCLUSIVE
     if claim.limit:
         reason = trend.summary
-        if trend.behaviour in (Behaviour.PLATEAU, Behaviour.DIVERGED) and mean[-1] > bound[-1]:
+        stopped = trend.rising or trend.behaviour in (Behaviour.PLATEAU, Behaviour.DIVERGED)
+        if stopped and mean[-1] > bound[-1]:
             verdict = Verdict.CONTRADICTED
         elif trend.reached_rounding and mean[0] > 1e10 * resolution:
             verdict = Verdict.SUPPORTED

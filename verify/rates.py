@@ -41,6 +41,7 @@ class Trend:
     """The factor by which a round shrinks the gap, or the gap's excess over the floor."""
     floor: Estimate | None = None
     reached_rounding: bool = False
+    rising: bool = False
 
 
 def describe(rounds: Array, gaps: Array, resolution: float) -> Trend:
@@ -71,6 +72,10 @@ def describe(rounds: Array, gaps: Array, resolution: float) -> Trend:
         early = slice(int(np.argmin(mean > 10 * floor.value)))
         approach = _rate(rounds[early], gaps[:, early] - floor.value)
         return Trend(Behaviour.PLATEAU, f"the gap stalls at {floor}", approach, floor)
+    if change > 3 * error and mean[-1] > mean[0]:
+        return Trend(
+            Behaviour.UNDECIDED, "the gap is above its start, and still rises", rising=True
+        )
     return _descent(rounds, gaps, len(rounds), finished=False)
 
 

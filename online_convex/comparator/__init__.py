@@ -37,6 +37,8 @@ def best_point(
             best = accelerate(objective, start, patient=rows.dimension > MAX_NEWTON)
         if rows.dimension <= MAX_NEWTON and not objective.settled(best):
             best = best.merge(follow_path(objective, start if best.point is None else best.point))
+        if objective.unconfined and best.gap == math.inf and best.loss < -1e20 * objective.size:
+            return Best(None, -math.inf, 0)
         if loss == LOSSES["logistic"] and objective.unconfined and best.point is not None:
             separated = separated_rows(objective, best.point, rows.dimension <= MAX_NEWTON)
             if separated.all():

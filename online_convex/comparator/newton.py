@@ -53,7 +53,7 @@ def follow_path(objective: Objective, point: Array) -> Best:
         smooth = replace(objective, width=mean * width, l2=objective.l2 + tether * width**2)
         reached, found = _descend(objective, smooth, start, 0.01 * smooth.width * weights.mean())
         best = best.merge(found)
-        if objective.settled(best) or best.point is None:
+        if objective.settled(best):
             break
         # The path is nearly straight in the width, so its last stretch predicts the next.
         start = objective.domain.project(reached + (0.1 * (reached - point) if stage else 0))
@@ -68,7 +68,7 @@ def _descend(
     for _ in range(100):
         model = model_at(objective, point)
         if model.value < -1e100 * objective.size:
-            return point, Best(None, -math.inf, 0)
+            return point, Best(point, model.value, math.inf)
         last = not model.descent > (enough or 0.1 * objective.slack(model.value))
         moved = objective.domain.project(point + _step_length(objective, point, model) * model.step)
         if np.isfinite(moved).all():

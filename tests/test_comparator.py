@@ -1,0 +1,158 @@
+"""Best fixed points against CVXPY and against published values."""
+
+import math
+
+import cvxpy as cp
+import naive
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import sparse
+
+import optaudit
+from online_convex.comparator import best_point
+from online_convex.comparator.certificate import certify
+from online_convex.comparator.objective import Objective
+from online_convex.domains import Domain
+from online_convex.rows import Rows
+from theory.losses import LOSSES, loss_named
+
+DOMAINS = ["space", "ball", "box", "simplex"]
+CONIC = {
+    "linear": lambda z, y: cp.multiply(y, z),
+    "absolute": lambda z, y: cp.abs(z - y),
+    "squared": lambda z, y: cp.square(z - y) / 2,
+    "huber": lambda z, y: cp.huber(z - y, 0.3) / 0.6,
+    "logistic": lambda z, y: cp.logistic(-cp.multiply(y, z)),
+    "cross-entropy": lambda z, y: cp.logistic(z) - cp.multiply(y, z),
+    "hinge": lambda z, y: cp.pos(1 - cp.multiply(y, z)),
+    "portfolio": lambda z, y: -cp.log(z),
+    "max(0.2*(z - y), 0.8*(y - z))": lambda z, y: cp.maximum(0.2 * (z - y), 0.8 * (y - z)),
+    "max(0, abs(z - y) - 1)**2": lambda z, y: cp.square(cp.pos(cp.abs(z - y) - 1)),
+}
+
+
+def by_cvxpy(rows, loss, l2, domain):
+    u = cp.Variable(rows.dimension)
+    limits = {
+        "space": [],
+        "ball": [cp.norm(u) <= domain.radius],
+        "box": [cp.abs(u) <= domain.radius],
+        "simplex": [u >= 0, cp.sum(u) == 1],
+    }
+    total = rows.weights @ CONIC[loss](rows.features @ u, rows.labels) + l2 / 2 * cp.sum_squares(u)
+    return cp.Problem(cp.Minimize(total), limits[domain.kind]).solve(solver="CLARABEL")
+
+
+def weighted(loss, **shape):
+    features, labels = naive.random_rows(loss, **shape)
+    return Rows(features, labels, 1.0 + np.arange(len(labels)) % 3)
+
+
+@pytest.mark.parametrize("l2", [0, 2])
+@pytest.mark.parametrize("dimension", [1, 5])
+@pytest.mark.parametrize(
+    ("loss", "kind"), [(k, d) for k in CONIC for d in DOMAINS if k != "portfolio" or d == "simplex"]
+)
+def test_agrees_with_cvxpy(loss, kind, dimension, l2):
+    rows, domain = weighted(loss, d=dimension), Domain(kind, 0.6)
+    best = best_point(rows, loss_named(loss), l2, domain)
+    assert best.loss == pytest.approx(by_cvxpy(rows, loss, l2, domain), rel=1e-6, abs=1e-7)
+    assert best.gap <= 1e-9 * (1 + abs(best.loss))
+    if best.point is not None:
+        np.testing.assert_allclose(domain.project(best.point), best.point, atol=1e-14)
+
+
+@pytest.mark.parametrize("kind", DOMAINS[1:])
+@pytest.mark.parametrize("loss", ["absolute", "squared", "logistic", "hinge"])
+@pytest.mark.parametrize(
+    "shape", ["one row", "wide", "repeated column", "unscaled", "many columns"]
+)
+def test_awkward_rows(shape, loss, kind):
+    sizes = {"one row": (1, 4), "wide": (4, 12), "many columns": (30, 250)}.get(shape, (40, 5))
+    rows = weighted(loss, n=sizes[0], d=sizes[1])
+    if shape == "repeated column":
+        rows.features[:, 1], rows.features[:, 2] = rows.features[:, 0], 0
+    if shape == "unscaled":
+        rows.features[:] *= np.geomspace(1e-2, 1e4, 5)
+    domain = Domain(kind, 0.1)
+    best = best_point(rows, LOSSES[loss], 0, domain)
+    assert best.loss == pytest.approx(by_cvxpy(rows, loss, 0, domain), rel=1e-6, abs=1e-6)
+    assert best.gap <= 1e-7 * (1 + best.loss)
+
+
+def test_a_very_wide_sparse_problem():
+    rng = np.random.default_rng(0)
+    features = sparse.random_array((100, 5000), density=0.002, format="csr", rng=rng)
+    rows, domain = Rows.of(features, np.sign(rng.standard_normal(100))), Domain("ball", 3)
+    best = best_point(rows, LOSSES["logistic"], 0, domain)
+    assert best.loss == pytest.approx(by_cvxpy(rows, "logistic", 0, domain), rel=1e-6)
+    assert best.gap < 1e-7
+
+
+@given(
+    st.sampled_from(["absolute", "squared", "huber", "logistic", "hinge"]),
+    st.sampled_from(DOMAINS),
+    st.integers(0, 10**6),
+    st.sampled_from([0, 1e-6, 1e-2, 1]),
+)
+def test_the_certificate_is_sound_whatever_it_is_given(loss, kind, seed, error):
+    rng, rows, domain = np.random.default_rng(seed), weighted(loss, seed=seed), Domain(kind, 0.6)
+    objective, best = (
+        Objective(rows, LOSSES[loss], 0.5, domain),
+        best_point(rows, LOSSES[loss], 0.5, domain),
+    )
+    point = domain.project(best.point + error * rng.standard_normal(5))
+    (slopes,) = objective.at(rows.features @ point, 1)
+    found = certify(objective, point, slopes + error * rng.standard_normal(len(rows)))
+    assert found.loss - found.gap <= best.loss * (1 + 1e-13)
+
+
+def test_a_poor_point_gets_no_certificate_on_all_of_space():
+    objective = Objective(weighted("cross-entropy"), LOSSES["cross-entropy"], 0, Domain())
+    assert certify(objective, np.zeros(5), objective.at(np.zeros(40), 1)[0]).gap == math.inf
+
+
+@pytest.mark.parametrize(
+    ("losses", "infimum"),
+    [
+        ({"data": (np.eye(2), [1.0, 2.0]), "loss": "linear"}, -math.inf),
+        ({"data": (np.eye(2), [1.0, 2.0]), "loss": "y*z + abs(z)/2"}, -math.inf),
+        ({"losses": "t*x"}, -math.inf),
+        ({"data": (np.eye(2), [1, -1]), "loss": "logistic"}, 0),
+        # Only the last row is separated. The others cost log 2 each at best.
+        (
+            {"data": (np.array([[1.0, 0], [1, 0], [1, 1]]), [1, -1, 1]), "loss": "logistic"},
+            math.log(4),
+        ),
+    ],
+)
+def test_says_when_no_best_point_exists(losses, infimum):
+    result = optaudit.regret("ogd", **losses)
+    assert result.best_point_exists is False
+    assert result.best_loss == pytest.approx(infimum)
+    assert result.findings["ogd/regret"].verdict == "inconclusive"
+    assert "no best point exists" in repr(result)
+
+
+@pytest.mark.parametrize(("loss", "value"), [("logistic", 114.041387), ("hinge", 103.667157)])
+def test_reference_values_on_heart(data, loss, value):
+    result = optaudit.regret("ogd", data=data / "libsvm" / "heart_scale", loss=loss, radius=1)
+    assert result.best_loss == pytest.approx(value, abs=1e-6)
+
+
+def test_the_best_constant_portfolio_on_nyse(data):
+    file = data / "portfolio" / "nyse_o.csv"
+    result = optaudit.regret("ogd", data=file, loss="portfolio")
+    assert (result.rounds, math.exp(-result.best_loss)) == (5650, pytest.approx(248.5037, abs=1e-4))
+    prices = np.vstack([np.ones(36), np.loadtxt(file, delimiter=",", skiprows=1, comments=None)])
+    result = optaudit.regret("ogd", data=prices, loss="portfolio")
+    assert math.exp(-result.best_loss) == pytest.approx(250.5971, abs=1e-4)
+
+
+def test_a1a_is_partly_separable(data):
+    result = optaudit.regret("ogd", data=data / "libsvm" / "a1a", loss="logistic")
+    far = optaudit.regret("ogd", data=data / "libsvm" / "a1a", loss="logistic", radius=300)
+    assert result.best_point_exists is False
+    assert result.best_loss == pytest.approx(far.best_loss, abs=1e-5)

@@ -1,0 +1,45 @@
+"""Every example in the manual runs."""
+
+import re
+from pathlib import Path
+
+import pytest
+from commands import run
+
+import optaudit
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def examples(page):
+    return re.findall(r"```(sh|python)\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
+
+
+# The examples of data.md need the reader's own files.
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if examples(p) and p.name != "data.md"], ids=lambda p: p.name
+)
+def test_examples_run(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for language, text in examples(page):
+        if file := re.match(r"# (\w+\.py)\n", text):
+            Path(file[1]).write_text(text, "utf-8")
+        elif language == "python":
+            exec(text, {})
+        for line in re.findall(r"^optaudit (.*)", text.replace("\\\n", ""), re.MULTILINE):
+            status, out, error = run(line)
+            assert (status, bool(out)) == (0, True), error
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\(([^)#:]+)(?:#[^)]*)?\)", page.read_text("utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_every_public_name_exists_and_is_documented():
+    manual = "".join(page.read_text("utf-8") for page in PAGES)
+    for name in optaudit.__all__:
+        assert getattr(optaudit, name) is not None
+        assert f"`{name}" in manual
