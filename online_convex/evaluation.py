@@ -26,7 +26,7 @@ _FUNCTIONS: dict[type, Callable[..., Any]] = {
     sympy.Ge: np.greater_equal,
     sympy.Eq: np.equal,
     sympy.Ne: np.not_equal,
-    sympy.exp: np.exp,
+    nodes.Exp: np.exp,
     sympy.log: np.log,
     sympy.sin: np.sin,
     sympy.cos: np.cos,

@@ -44,6 +44,8 @@ def draw_rows(rng: np.random.Generator, loss: Loss, truth: Array, noise: float =
         return Rows.of(np.exp(0.1 * normal + 0.01 * truth), np.zeros(count))
     features = normal / np.sqrt(dimension)
     signal = np.einsum("ij,ij->i", features, truth) + noise * rng.standard_normal(count)
+    if loss == LOSSES["cross-entropy"]:
+        signal = (1 + np.tanh(signal / 2)) / 2
     return Rows.of(
         features, np.where(signal > 0, 1.0, -1.0) if loss.labels == "classes" else signal
     )
@@ -53,20 +55,42 @@ def _following(
     angle: Callable[[Array], Array] | None, loss: Loss, dimension: int, noise: float = 0.5
 ) -> Source:
     """Fresh rows from a model of norm 0.8, which turns by `angle(t)` in a random plane."""
+    return partial(_source, angle, loss, dimension, noise)
 
-    def source(rng: np.random.Generator) -> Callable[[Array], Rows]:
-        plane = rng.standard_normal((2, dimension))
-        plane *= 0.8 / np.linalg.norm(plane, axis=1, keepdims=True)
 
-        def draw(t: Array) -> Rows:
-            if angle is None:
-                return draw_rows(rng, loss, np.broadcast_to(plane[0], (len(t), dimension)), noise)
-            turn = angle(t)
-            return draw_rows(rng, loss, np.stack([np.cos(turn), np.sin(turn)], 1) @ plane, noise)
+def _source(
+    angle: Callable[[Array], Array] | None,
+    loss: Loss,
+    dimension: int,
+    noise: float,
+    rng: np.random.Generator,
+) -> Callable[[Array], Rows]:
+    plane = rng.standard_normal((2, dimension))
+    plane *= 0.8 / np.linalg.norm(plane, axis=1, keepdims=True)
 
-        return draw
+    def draw(t: Array) -> Rows:
+        if angle is None:
+            return draw_rows(rng, loss, np.broadcast_to(plane[0], (len(t), dimension)), noise)
+        turn = angle(t)
+        return draw_rows(rng, loss, np.stack([np.cos(turn), np.sin(turn)], 1) @ plane, noise)
 
-    return source
+    return draw
+
+
+def _drift(t: Array) -> Array:
+    return np.log(t) / 4
+
+
+def _switch(t: Array) -> Array:
+    return np.pi / 2 * ((t - 1) // 1000 % 2)
+
+
+def _on_a_line(t: Array) -> Rows:
+    return Rows.of(np.ones((len(t), 1)), t)
+
+
+def _rounds(rng: np.random.Generator) -> Callable[[Array], Rows]:
+    return _on_a_line
 
 
 def _periodic(loss: Loss, dimension: int) -> Rows:
@@ -96,11 +120,11 @@ SEQUENCES = {
     ),
     "drifting": Recipe(
         "The model behind the labels turns slowly, by log(t)/4 radians.",
-        partial(_following, lambda t: np.log(t) / 4),
+        partial(_following, _drift),
     ),
     "switching": Recipe(
         "The model behind the labels switches between two every 1,000 rounds.",
-        partial(_following, lambda t: np.pi / 2 * ((t - 1) // 1000 % 2)),
+        partial(_following, _switch),
     ),
     "periodic": Recipe("The same 100 random rows, in a cycle.", _periodic),
     "adversary": Recipe(
@@ -152,9 +176,6 @@ def recipe_for_formula(text: str) -> Recipe:
         raise InputError("the losses must depend on x")
     loss = Loss(text, value.xreplace({nodes.ITERATE: PREDICTION, nodes.ROUND: LABEL}))
 
-    def draw(t: Array) -> Rows:
-        return Rows.of(np.ones((len(t), 1)), t)
-
     # A formula that meets t only in remainders such as t % 3 is a cycle, and needs no memory.
     remainders = [
         node
@@ -164,5 +185,5 @@ def recipe_for_formula(text: str) -> Recipe:
     period = math.lcm(*(int(node.args[1]) for node in remainders))
     rest = value.xreplace(dict.fromkeys(remainders, LABEL))
     if period <= 1_000_000 and not rest.has(nodes.ROUND):
-        return Recipe(text, lambda *_: draw(np.arange(1.0, period + 1)), loss, None, _LINE)
-    return Recipe(text, lambda *_: lambda rng: draw, loss, None, _LINE)
+        return Recipe(text, lambda *_: _on_a_line(np.arange(1.0, period + 1)), loss, None, _LINE)
+    return Recipe(text, lambda *_: _rounds, loss, None, _LINE)

@@ -58,9 +58,5 @@ class History:
     def _fold(self, rows: Rows) -> Rows:
         if self._loss == LOSSES["linear"]:
             return Rows.of((rows.features.T @ (rows.weights * rows.labels))[None], np.ones(1))
-        table = np.empty((len(rows), rows.dimension + 1), order="F")
-        table[:, :-1] = rows.features.toarray() if rows.sparse else rows.features
-        table[:, -1] = rows.labels
-        table *= np.sqrt(rows.weights)[:, None]
-        factor = np.asarray(np.linalg.qr(table, mode="r"))
+        factor = rows.root(rows.weights, with_labels=True)
         return Rows.of(np.ascontiguousarray(factor[:, :-1]), factor[:, -1].copy())

@@ -48,7 +48,7 @@ def _undecided(size: int, dimension: int) -> Rows:
 
 PROBLEMS = {
     "mean": ProblemRecipe(
-        "½(w - b)² with b = 1, -1, 1, ..., on which BSUG's floor is known exactly.",
+        "½(w - b)² with b = 1, -1, 1, ..., on which BSUG's floor is known exactly. Starts at 1.",
         partial(_mean, spread=1),
         "squared",
         size=100,
@@ -57,7 +57,7 @@ PROBLEMS = {
         runs=1000,
     ),
     "mean-interpolating": ProblemRecipe(
-        "½(w - b)² with every b = 0.",
+        "½(w - b)² with every b = 0. Starts at 1.",
         partial(_mean, spread=0),
         "squared",
         size=100,
@@ -82,7 +82,7 @@ PROBLEMS = {
         l2=0.1,
     ),
     "logistic-interpolating": ProblemRecipe(
-        "Penalised logistic regression with both labels on each row, so 0 minimises each loss.",
+        "Penalised logistic regression with both labels on each row. Starts at 1, away from 0.",
         _undecided,
         "cross-entropy",
         l2=0.1,

@@ -11,6 +11,8 @@ Matrix: TypeAlias = Any
 """A C-ordered float64 array, or a float64 `scipy.sparse.csr_array` in canonical form."""
 
 MAX_DIMENSION = 10_000_000
+DEPENDENT = 1e-14
+"""Columns that cancel to this relative size are taken to be linearly dependent."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,3 +69,35 @@ class Rows:
             return (self.features.T @ self.features.multiply(scales[:, None]).tocsr()).toarray()
         scaled = self.features * np.sqrt(scales)[:, None]
         return scaled.T @ scaled
+
+    def root(self, scales: Array, ridge: float = 0, with_labels: bool = False) -> Array:
+        """A triangular R with RᵀR = Σ scales_i a_i a_iᵀ + ridge·I, which keeps small directions.
+
+        `with_labels` appends each label to its row.
+        """
+        width = self.dimension + with_labels
+        root = np.sqrt(ridge) * np.eye(width if ridge else 0, width)
+        size = max(4 * width, 2**17 // width)
+        for first in range(0, len(self), size):
+            part = self[first : first + size]
+            block = np.empty((len(root) + len(part), width), order="F")
+            block[: len(root)], new = root, block[len(root) :]
+            new[:, : self.dimension] = part.features.toarray() if part.sparse else part.features
+            new[:, self.dimension :] = part.labels[:, None]
+            new *= np.sqrt(scales[first : first + size, None])
+            root = np.asarray(np.linalg.qr(block, mode="r"))
+        return root
+
+
+def whitening(root: Array) -> tuple[Array, float]:
+    """A basis B in which R B is orthonormal, and the condition of R once its columns are scaled.
+
+    Directions in which the columns are dependent are left out.
+    """
+    scales = np.abs(root).max(axis=0)
+    if not (np.isfinite(scales).all() and scales.any()):
+        return np.zeros((len(scales), 0)), 1.0
+    scales[scales == 0] = 1
+    _, sizes, axes = np.linalg.svd(root / scales, full_matrices=False)
+    kept = sizes > DEPENDENT * sizes[0]
+    return axes[kept].T / sizes[kept] / scales[:, None], float(sizes[0] / sizes[kept][-1])

@@ -1,5 +1,6 @@
 """From a user's options to a loss sequence or a finite sum."""
 
+import inspect
 import math
 import numbers
 from collections.abc import Sequence
@@ -21,7 +22,7 @@ from online_convex.sequences import LossSequence
 from theory import nodes
 from theory.errors import InputError, unknown
 from theory.formulas import parse
-from theory.losses import LOSSES, loss_named
+from theory.losses import LOSSES, Loss, loss_named
 from theory.terms import number
 
 MAX_GENERATED = 100_000_000
@@ -40,6 +41,7 @@ def loss_sequence(
     start: float | Sequence[float] | None = None,
     tensors: int | Sequence[int] | None = None,
     adversary: str | None = None,
+    labels: str | None = None,
     **reading: Any,
 ) -> LossSequence:
     """A sequence of losses: `losses` names one or is a formula in x and t, or `data` has its rows.
@@ -47,11 +49,13 @@ def loss_sequence(
     Every argument is the command-line option of the same name. `reading` takes the options that
     say how to read `data`, such as `target`.
     """
-    _one_source("--losses", losses, data, loss, reading)
+    _one_source(loss_sequence, losses, data, loss, reading)
+    if labels is not None and (data is None or loss in LOSSES):
+        raise InputError("--labels applies only to --data with a formula for --loss")
     notes: tuple[str, ...] = ()
     if losses is None:
         name, kind = _name(data), loss_named(loss or "")
-        table, notes = load_rows(data, kind.labels, DataOptions(**reading))
+        table, notes = _rows_for(kind, data, labels, DataOptions(**reading))
         recipe = Recipe("", lambda *_: table, kind, None, Domain(), len(table))
     else:
         name, recipe = losses, SEQUENCES.get(losses) or recipe_for_formula(losses)
@@ -96,7 +100,7 @@ def finite_sum(
     Every argument is the command-line option of the same name. `reading` takes the options that
     say how to read `data`, such as `target`.
     """
-    _one_source("--problem", problem, data, loss, reading)
+    _one_source(finite_sum, problem, data, loss, reading)
     notes: tuple[str, ...] = ()
     if problem is None:
         name, kind = _name(data), loss_named(loss or "")
@@ -104,6 +108,7 @@ def finite_sum(
             smooth = ", ".join(key for key, other in LOSSES.items() if other.smoothness)
             raise InputError(f"converge needs a smooth, curved loss ({smooth}), not {kind.name}")
         table, notes = load_rows(data, kind.labels, DataOptions(**reading))
+        _require_probabilities(kind, table)
         recipe = ProblemRecipe("", lambda *_: table, kind.name, size=None, dimension=None)
     elif problem not in PROBLEMS:
         raise unknown("problem", problem, PROBLEMS)
@@ -135,17 +140,37 @@ def whole(name: str, value: Any, least: int, most: float) -> int:
     return int(value)
 
 
-def _one_source(option: str, name: Any, data: Any, loss: Any, reading: dict[str, Any]) -> None:
+def _one_source(maker: Any, name: Any, data: Any, loss: Any, reading: dict[str, Any]) -> None:
+    option, *own, _ = inspect.signature(maker).parameters
+    if not isinstance(name, str | None) or not isinstance(loss, str | None):
+        raise InputError(f"{option} and loss are names or formulas. Pass your own rows as data=")
     readers = [field.name for field in fields(DataOptions)]
     for key in reading:
         if key not in readers:
-            raise unknown("option", key, [*readers, "parameters"])
+            raise unknown("option", key, ["parameters", "rounds", *own, *readers])
         if data is None:
             raise InputError(f"--{key.replace('_', '-')} applies only to --data")
     if (name is None) == (data is None):
-        raise InputError(f"give either {option} NAME, or --data FILE with --loss LOSS")
+        raise InputError(f"give either --{option} NAME, or --data FILE with --loss LOSS")
     if data is not None and loss is None:
         raise InputError(f"--data needs --loss, which is one of {', '.join(LOSSES)}")
+
+
+def _rows_for(
+    loss: Loss, data: Any, labels: str | None, options: DataOptions
+) -> tuple[Rows, tuple[str, ...]]:
+    """A formula does not say whether two labels are classes, which become ±1, or numbers."""
+    if labels not in (None, "classes", "numbers"):
+        raise InputError(f"--labels is classes or numbers, not {labels!r}")
+    rows, notes = load_rows(data, "classes" if labels == "classes" else loss.labels, options)
+    if labels is None and loss not in LOSSES.values():
+        values = np.unique(rows.labels).tolist()
+        if len(values) == 2 and values != [-1, 1]:
+            raise InputError(
+                f"the labels are {values[0]:g} and {values[1]:g}. Give --labels classes to make "
+                "them -1 and +1, or --labels numbers to use them as they are"
+            )
+    return rows, notes
 
 
 def _name(data: Any) -> str:
@@ -177,7 +202,7 @@ def _start(given: float | Sequence[float] | None, domain: Domain, dimension: int
         return domain.centre(dimension)
     point = np.array(given, dtype=float).ravel()
     if len(point) not in (1, dimension) or not (np.abs(point) < 1e150).all():
-        raise InputError(f"start must be one finite number, or {dimension} of them")
+        raise InputError(f"start must be one number or {dimension} of them, each below 1e150")
     point = np.resize(point, dimension)
     if np.abs(domain.project(point) - point).max() > 1e-9 * domain.radius:
         raise InputError(f"start must lie in {domain}")
@@ -211,5 +236,11 @@ def _suits(sequence: LossSequence) -> None:
     require_convex(sequence, rows)
     if loss.labels == "classes" and (np.abs(rows.labels) != 1).any():
         raise InputError(f"the {loss.name} loss needs two classes, which {sequence.name} lacks")
+    _require_probabilities(loss, rows)
     if loss.labels == "prices" and not rows.features.min() > 0:
         raise InputError(f"a portfolio needs positive price ratios, which {sequence.name} lacks")
+
+
+def _require_probabilities(loss: Loss, rows: Rows) -> None:
+    if loss == LOSSES["cross-entropy"] and not 0 <= rows.labels.min() <= rows.labels.max() <= 1:
+        raise InputError("cross-entropy needs labels from 0 to 1. For two classes use logistic")

@@ -116,7 +116,7 @@ def check(*claims: str | Claim, progress: bool = True) -> Audit:
 
     Without arguments it tries the whole ledger.
     """
-    named = {find_claim(claim): claim for claim in dict.fromkeys(claims or LEDGER)}
+    named = {find_claim(claim): claim for claim in claims or LEDGER}
     for name, count in Counter(claim.id for claim in named).items():
         if count > 1:
             raise InputError(f"two claims have the id {name}")
@@ -155,7 +155,8 @@ def _command(claim: Claim, case: Case, more: Iterable[str]) -> str:
     """The command that repeats one run."""
     method = claim.method
     if not isinstance(method, str):
-        method = f"{method.function.__code__.co_filename}:{method.function.__name__}"
+        names = [name for name, value in method.function.__globals__.items() if value is method]
+        method = f"{method.function.__code__.co_filename}:{names[0] if names else 'NAME'}"
     words = ["optaudit", "regret" if claim.online else "converge", method]
     for name, value in case.options.items():
         words += [f"--{name}", str(value)]

@@ -38,7 +38,7 @@ def regret(
     seed: int = 0,
     bound: Formula | None = None,
     claims: Iterable[str | Claim] = (),
-    horizons: Iterable[float] = (),
+    horizons: Sequence[float] = (),
     progress: bool | Progress = True,
     **options: Any,
 ) -> RegretResult:
@@ -60,7 +60,7 @@ def regret(
     rule = find_rule(method)
     sequence, last = _sequence(losses, options, rounds)
     settings = online_settings(rule, parameters or {}, sequence, last)
-    extra = [whole("each horizon", horizon, 1, last) for horizon in horizons]
+    extra = [whole("each horizon", horizon, 1, last) for horizon in np.ravel(horizons).tolist()]
     marks = sorted({*log_horizons(last, sequence.dimension), *extra})
     checked = _claims(rule, claims, bound, "regret")
     with shown(progress, rule.name) as report:
@@ -169,8 +169,12 @@ def _claims(
 ) -> list[Claim]:
     claims = claims_about(method)
     for claim in map(find_claim, [given] if isinstance(given, str | Claim) else given):
-        if claim.method_name != method.name:
-            raise InputError(f"{claim.id} is about {claim.method_name}, not {method.name}")
+        about = claim.method_name
+        if about != method.name and (":" not in about or find_rule(about).name != method.name):
+            raise InputError(f"{claim.id} is about {about}, not {method.name}")
+        for name, choice in claim.readings.items():
+            if choice not in method.readings.get(name, ()):
+                raise InputError(f"{claim.id}: {method.name} has no reading {name}={choice}")
         if claim not in claims:
             claims.append(claim)
     if bound is not None:

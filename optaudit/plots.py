@@ -65,6 +65,13 @@ def draw(axes: Axes, result: Result, findings: dict[str, Finding], title: str) -
             axes.axhline(finding.floor, linestyle=":", label="its predicted floor", **style)
     axes.set_yscale("log")
     axes.set_ylim(*_decades(axes.yaxis, min(shown), max(shown)))
+    if result.diverged_at or not any(np.isfinite(line.get_ydata()).any() for line in axes.lines):
+        why = (
+            f"diverged at round {result.diverged_at:,}"
+            if result.diverged_at
+            else "0 or infinite throughout"
+        )
+        axes.text(0.97, 0.05, why, transform=axes.transAxes, ha="right", fontsize=10)
     axes.set_title(_literal(title), fontsize=9, loc="left", y=1)
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(color="#e8e8e8", linewidth=0.6)

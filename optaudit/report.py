@@ -28,6 +28,8 @@ _SIGNATURE = b'<meta name="generator" content="optaudit">'
 def target(directory: Path) -> Path:
     """Where the report goes. An earlier report is replaced, and any other file is not."""
     path = directory / "report.html"
+    if directory.exists() and not directory.is_dir():
+        raise InputError(f"--out is a folder, and {directory} is a file")
     if path.is_file() and _SIGNATURE not in path.read_bytes():
         raise InputError(f"{path} is not a report of optaudit's. Move it, or choose another --out")
     return path

@@ -52,6 +52,11 @@ class Result:
         raise NotImplementedError
 
     @property
+    def diverged_at(self) -> int | None:
+        """The first round in which a run overflowed."""
+        raise NotImplementedError
+
+    @property
     def bounds(self) -> dict[str, float]:
         """The last value of each bound whose assumptions the run meets."""
         finals = {name: finding.final_bound for name, finding in self.findings.items()}
@@ -108,7 +113,6 @@ class RegretResult(Result):
 
     @property
     def diverged_at(self) -> int | None:
-        """The first round in which a run overflowed."""
         return min((run.diverged_at for run in self.runs if run.diverged_at), default=None)
 
     @property

@@ -62,6 +62,10 @@ def facts(result: Result) -> dict[str, str]:
     derived = " (step derived, since none was set)" * result.step_derived
     lines = {"method": f"{result.method}: {result.settings}{derived}"}
     lines["problem"] = "\n".join([str(result.problem), *result.problem.notes])
+    start = result.problem.start
+    lines["start"] = (
+        f"{start[0]:g} in every coordinate" if (start == start[0]).all() else "as given"
+    )
     if isinstance(result, RegretResult):
         return lines | _regret_facts(result)
     assert isinstance(result, ConvergenceResult)
@@ -79,7 +83,9 @@ def _rounds(rounds: int, runs: int) -> str:
 def _regret_facts(result: RegretResult) -> dict[str, str]:
     lines = {"rounds": _rounds(result.rounds, len(result.runs))}
     if result.diverged_at:
-        return lines | {"result": f"diverged at round {result.diverged_at:,}: a number overflowed"}
+        return lines | {
+            "result": f"diverged at round {result.diverged_at:,}: overflow, or an undefined value"
+        }
     gap = result.certified_gap or 0
     best = f"{result.best_loss:,.10g}, " + (
         f"certified to within {gap:.2g}"

@@ -14,9 +14,10 @@ from theory.ledger import LEDGER
 
 OWN = """from optaudit import Claim, rule
 
-@rule(alpha=0.01, my_rate_2=1)
-def mine(g, alpha, my_rate_2):
+def inner(g, alpha, my_rate_2):
     return -alpha * my_rate_2 * g
+
+mine = rule(alpha=0.01, my_rate_2=1)(inner)
 
 claim = Claim(
     id="<script>[bold]$x$",

@@ -17,9 +17,8 @@ false = Claim(id="false", method="ogd", bound="0.001*sqrt(T)", theorem=True)
 
 def test_regret_prints_one_json_object(tmp_path):
     plot = tmp_path / "regret.png"
-    status, out, _ = run(
-        f"regret sgdmnorm --losses three-cycle --rounds 1e5 --set alpha=0.5/sqrt(t) --set beta=0.9**t --json --plot {plot}"
-    )
+    settings = "--set alpha=0.5/sqrt(t) --set beta=0.9**t --rounds 1e5"
+    status, out, _ = run(f"regret sgdmnorm --losses three-cycle {settings} --json --plot {plot}")
     found = json.loads(out)
     assert (status, found["rounds"], found["version"]) == (0, 100_000, 1)
     assert (

@@ -118,8 +118,12 @@ def test_a_poor_point_gets_no_certificate_on_all_of_space():
     ("losses", "infimum"),
     [
         ({"data": (np.eye(2), [1.0, 2.0]), "loss": "linear"}, -math.inf),
-        ({"data": (np.eye(2), [1.0, 2.0]), "loss": "y*z + abs(z)/2"}, -math.inf),
+        ({"data": (np.eye(2), [2.0, 2.0]), "loss": "y*z + abs(z)/2"}, -math.inf),
         ({"losses": "t*x"}, -math.inf),
+        ({"losses": "exp(-x)"}, 0),
+        ({"losses": "where(x > 0, 1/(1 + x), 1 - x)"}, 0),
+        ({"data": (np.eye(2), [1, -1]), "loss": "exp(-y*z)"}, 0),
+        ({"data": (np.eye(2), [1, 0]), "loss": "cross-entropy"}, 0),
         ({"data": (np.eye(2), [1, -1]), "loss": "logistic"}, 0),
         # Only the last row is separated. The others cost log 2 each at best.
         (
@@ -156,3 +160,13 @@ def test_a1a_is_partly_separable(data):
     far = optaudit.regret("ogd", data=data / "libsvm" / "a1a", loss="logistic", radius=300)
     assert result.best_point_exists is False
     assert result.best_loss == pytest.approx(far.best_loss, abs=1e-5)
+
+
+@pytest.mark.parametrize("loss", ["squared", "absolute"])
+@pytest.mark.parametrize("times", [1.7e9 + np.arange(100), 1.7e12 + np.arange(100) / 64])
+def test_an_intercept_beside_a_timestamp(times, loss):
+    """The columns nearly cancel, and a far point fits exactly."""
+    rows = Rows.of(np.column_stack([np.ones(100), times]), np.arange(100.0))
+    best = best_point(rows, LOSSES[loss], 0, Domain())
+    assert best.loss - best.gap <= 1e-9
+    assert best.loss < 2

@@ -121,7 +121,7 @@ def test_divergence_with_and_without_overflow():
     assert (
         fast.findings["svrg/linear-rate"].reason == f"the run diverged at round {fast.diverged_at}"
     )
-    assert optaudit.converge("gd", "mean", parameters={"step": 1e100}).diverged_at == 2
+    assert optaudit.converge("gd", "mean", parameters={"step": 1e40}).diverged_at == 2
 
 
 @pytest.mark.parametrize("runs", [1, 10])
@@ -214,3 +214,52 @@ def test_an_unmet_assumption_gives_no_verdict(method, settings, name, words):
 def test_a_quick_bound(bound, verdict):
     result = optaudit.converge("gd", "mean", rounds=500, parameters={"step": 0.1}, bound=bound)
     assert result.findings["bound"].verdict == verdict
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"size": 2, "rounds": 200},
+        {"size": 10, "rounds": 2000, "runs": 20, "parameters": {"inner": 1, "step": 0.05}},
+        *({"runs": 5, "seed": seed, "parameters": {"batch": 2, "step": 1}} for seed in range(5)),
+    ],
+)
+def test_a_floor_of_zero_or_runs_that_tie_break_no_theorem(options):
+    result = optaudit.converge("bsug", "mean", **options)
+    assert result.bounds[FLOOR] >= 0
+    assert not result.breaks_a_theorem
+
+
+@pytest.mark.parametrize("runs", [1, 10])
+def test_a_false_bound_is_seldom_supported_by_luck(runs):
+    """The expected gap is 0.0263."""
+    shared = {"rounds": 2, "runs": runs, "parameters": {"step": 0.1}, "bound": 0.022}
+    found = [optaudit.converge("sgd", "mean", seed=seed, **shared) for seed in range(40)]
+    assert sum(result.findings["bound"].verdict == "supported" for result in found) <= 2
+
+
+def test_a_step_that_dies_away_leaves_a_real_gap():
+    settings = {"step": "0.9**t"}
+    result = optaudit.converge("gd", "mean", rounds=400, parameters=settings, bound="gap_0*0.9**s")
+    assert (result.behaviour, result.findings["bound"].verdict) == ("plateau", "contradicted")
+
+
+def test_a_badly_scaled_column_does_not_pass_for_rounding():
+    features = np.column_stack([1e6 * (-1.0) ** np.arange(100), np.ones(100)])
+    result = optaudit.converge(
+        "gd",
+        data=(features, features @ [1, 1]),
+        loss="squared",
+        l2=0.01,
+        parameters={"step": "0.5/L"},
+        bound="gap_0*0.5**s",
+    )
+    assert result.constants["mu"] == pytest.approx(1.01)
+    assert result.behaviour != "linear"
+    assert result.findings["bound"].verdict == "contradicted"
+
+
+def test_the_textbook_bound_of_gradient_descent_when_it_is_zero():
+    result = optaudit.converge("gd", "mean", bound="gap_0*(1 - mu/L)**s")
+    assert result.findings["bound"].verdict != "contradicted"
+    assert result.constants["mu"] <= result.constants["L"]

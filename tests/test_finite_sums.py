@@ -10,6 +10,7 @@ from scipy import sparse, stats
 from sklearn.linear_model import LogisticRegression, Ridge
 
 import optaudit
+from online_convex.gaps import gaps_at
 from online_convex.sampling import Sampler, round_sizes
 from theory.finite_sum import FINITE_SUM_METHODS
 
@@ -19,7 +20,7 @@ READINGS = itertools.product(["remaining", "batch"], ["last", "random", "random-
 
 
 def rounds_of(name, settings, n=N, rounds=ROUNDS):
-    """For each round that seed 0 draws: the stored rows, the rows of its steps, and their number."""
+    """For each round that seed 0 draws: the stored rows, its steps' rows, and their number."""
     scheme = FINITE_SUM_METHODS[name].scheme
     sizes, seed = round_sizes(scheme, settings, n, rounds), np.random.SeedSequence(0).spawn(1)[0]
     sampler = Sampler(scheme, sizes, settings.readings.get("snapshot", "last"), n, seed)
@@ -142,7 +143,7 @@ def test_constants_and_gaps_of_ridge():
     assert problem.smoothness == pytest.approx((features**2).sum(axis=1).max() + L2)
     assert problem.strong_convexity == pytest.approx(np.linalg.eigvalsh(hessian)[0])
     assert problem.noise == pytest.approx(np.sqrt((gradients**2).sum(axis=1).mean()))
-    assert problem.gaps((best + 1)[None]) == pytest.approx([hessian.sum() / 2])
+    assert gaps_at(problem, (best + 1)[None]) == pytest.approx([hessian.sum() / 2])
 
 
 @pytest.mark.parametrize("distance", [3, 1e-2, 3e-4, 1e-7, 1e-10])
@@ -164,7 +165,7 @@ def test_the_logistic_gap_keeps_its_digits_near_the_optimum(distance):
     point = problem.minimiser + distance
     with mpmath.workdps(50):
         exact = float(objective(point) - objective(problem.minimiser))
-    assert problem.gaps(point[None])[0] == pytest.approx(exact, rel=1e-5, abs=0)
+    assert gaps_at(problem, point[None])[0] == pytest.approx(exact, rel=1e-5, abs=0)
 
 
 @pytest.mark.parametrize(
@@ -196,3 +197,12 @@ def test_a_problem_that_is_not_strongly_convex_meets_no_such_bound():
 def test_a_problem_without_an_optimum_is_refused():
     with pytest.raises(optaudit.InputError, match=r"no optimum.*--l2"):
         optaudit.converge("gd", data=(np.eye(2), [1, -1]), loss="logistic")
+
+
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
+def test_the_noise_survives_a_large_offset(layout):
+    features = np.zeros((100, 4))
+    features[:, 0] = 1
+    labels = 1e7 + (-1.0) ** np.arange(100)
+    problem = optaudit.finite_sum(data=(layout(features), labels), loss="squared", l2=1)
+    assert problem.noise == pytest.approx(1)

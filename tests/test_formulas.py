@@ -80,7 +80,7 @@ def test_whole_numbers_stay_whole(text):
         ("sqrt(-1)", "not a real number"),
         ("1e999", "finite"),
         ("9**9**9", "too large"),
-        ("exp(exp(exp(9)))", "too large"),
+        ("(2 + pi)**1000", "too large"),
         ("((((2*t)**60)**60)**60)**60", "too large"),
         ("-" * 100 + "t", "nest at most"),
         ("t+" * 2000 + "t", "at most 2000 characters"),

@@ -1,6 +1,7 @@
 """Regret and its bounds: reference values, naive recomputation, and checks that can fail."""
 
 import itertools
+import pickle
 import tracemalloc
 from dataclasses import replace
 
@@ -204,6 +205,12 @@ def test_an_unmet_assumption_gives_no_verdict(name, settings, words):
     assert name not in result.bounds
 
 
+def test_rounding_far_from_the_origin_breaks_no_theorem():
+    result = optaudit.regret("sgdmnorm", "0.3*abs(x - 1000001)", start=1000000.1, rounds=1000)
+    assert "sgdmnorm/regret" in result.bounds
+    assert not result.breaks_a_theorem
+
+
 def test_a_small_step_is_slow_and_is_not_accused():
     result = optaudit.regret("sgdmnorm", "random", rounds=1e4, parameters={"alpha": "1e-5/sqrt(t)"})
     assert result.exponent > 0.9
@@ -346,3 +353,43 @@ def test_a_projection_does_not_hide_an_overflow(domain):
 def test_a_claim_about_another_method_is_refused():
     with pytest.raises(InputError, match="is about sgdm, not ogd"):
         optaudit.regret("ogd", "random", claims=[Claim(id="c", method="sgdm", bound="T")])
+
+
+def test_a_formula_that_is_undefined_at_the_origin():
+    result = optaudit.regret("ogd", "x*log(x)", start=1, rounds=100, parameters={"alpha": 0.01})
+    assert result.comparator == pytest.approx([1 / np.e])
+
+
+def test_a_formula_must_be_told_what_two_labels_mean():
+    features, labels = naive.random_rows("logistic")
+    shared = {"method": "ogd", "data": (features, (labels + 3) / 2), "radius": 1}
+    with pytest.raises(InputError, match="the labels are 1 and 2"):
+        optaudit.regret(**shared, loss="log(1 + exp(-y*z))")
+    with pytest.raises(InputError, match="labels from 0 to 1"):
+        optaudit.regret(**shared, loss="cross-entropy")
+    by_formula = optaudit.regret(**shared, loss="log(1 + exp(-y*z))", labels="classes")
+    assert by_formula.regret == pytest.approx(optaudit.regret(**shared, loss="logistic").regret)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ({"losses": "random", "raduis": 1}, "Did you mean 'radius'"),
+        ({"losses": (np.eye(2), [1, 2]), "loss": "squared"}, "as data="),
+        (
+            {
+                "losses": "random",
+                "claims": Claim(id="c", method="sgdmnorm", bound="T", readings={"norm": "tensr"}),
+            },
+            "no reading norm=tensr",
+        ),
+    ],
+)
+def test_slips_in_python_are_named(arguments, cause):
+    with pytest.raises(InputError, match=cause):
+        optaudit.regret("sgdmnorm", **arguments)
+
+
+def test_a_result_can_be_sent_to_another_process():
+    result = optaudit.regret("sgdm", "drifting", rounds=100)
+    assert pickle.loads(pickle.dumps(result)).to_json() == result.to_json()

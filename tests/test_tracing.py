@@ -67,6 +67,12 @@ def test_every_operation_compiles_to_what_python_would_compute(runs):
         np.testing.assert_allclose(run.iterate, everything_by_hand(*rows, alpha), atol=1e-12)
 
 
+def test_a_steep_exponential_stays_as_written():
+    fading = rule(alpha=1)(lambda g, alpha: -alpha * g / (1 + optaudit.exp((t - 100) / 0.1)))
+    (run,) = optaudit.simulate(fading, "x", rounds=150, parameters=[{"alpha": 1}])
+    assert run.iterate == pytest.approx([-99.5])
+
+
 def test_equality_compares_values_and_not_symbols():
     @rule(alpha=1)
     def first_round_only(g, alpha):
@@ -96,12 +102,14 @@ def test_a_rule_that_needs_the_loss_runs_on_a_finite_sum():
         ("step = g / np.linalg.norm(g)", "optaudit exports"),
         ("step = g[0]", "not a Python number"),
         ("step = g * undefined", "undefined"),
+        ("step = g + state.typo", "state.typo is read but never assigned"),
+        ("step = g / (alpha - alpha)", "divides by zero"),
     ],
 )
 def test_an_untraceable_rule_is_shown_its_line(tmp_path, line, cause):
     file = tmp_path / "bad.py"
-    head = "import math, numpy as np\nfrom optaudit import norm, rule\n@rule(alpha=1)\ndef bad(g, alpha):"
-    file.write_text(f"{head}\n    {line}\n    return -alpha * step\n")
+    head = "import math, numpy as np\nfrom optaudit import norm, rule\n@rule(alpha=1)\n"
+    file.write_text(f"{head}def bad(g, state, alpha):\n    {line}\n    return -alpha * step\n")
     with pytest.raises(InputError, match=cause) as error:
         optaudit.regret(f"{file}:bad", "random")
     assert f"bad.py, line 5: {line}" in str(error.value)
@@ -110,7 +118,7 @@ def test_an_untraceable_rule_is_shown_its_line(tmp_path, line, cause):
 @pytest.mark.parametrize(
     ("function", "cause"),
     [
-        (lambda g, state, alpha: -alpha * state.typo, "state.typo is read but never assigned"),
+        (lambda g, alpha: -alpha * g + np.random.default_rng().random(), "two calls differ"),
         (lambda g, alpha: None, "must return the step"),
         (lambda g, alpha: -g * optaudit.norm(alpha), "needs a vector"),
         (lambda g, alpha, beta: -alpha * g, "no default in @rule.* for beta"),
@@ -120,6 +128,15 @@ def test_an_untraceable_rule_is_shown_its_line(tmp_path, line, cause):
 def test_a_malformed_rule_is_refused(function, cause):
     with pytest.raises(InputError, match=cause):
         optaudit.regret(rule(alpha=1)(function), "random")
+
+
+def test_a_negative_metric_is_not_used():
+    @rule(alpha=1)
+    def signed(g, state, alpha):
+        state.metric = g
+        return -alpha * g
+
+    assert optaudit.regret(signed, "random").diverged_at == 1
 
 
 def test_a_users_rule_does_not_inherit_claims_by_its_name():
@@ -152,6 +169,9 @@ print(run.iterate[0], sum(loops[-1].stats.cache_hits.values()))"""
         return subprocess.check_output(command, cwd=tmp_path, env=environment, text=True).split()
 
     assert [run(2), run(2), run(3)] == [["-2.0", "0"], ["-2.0", "1"], ["-3.0", "0"]]
+    for entry in (tmp_path / "cache").rglob("*.nb?"):
+        entry.write_bytes(entry.read_bytes()[:50])
+    assert [run(2), run(2)] == [["-2.0", "0"], ["-2.0", "1"]]
 
 
 def test_a_rule_sees_a_changed_global():

@@ -16,7 +16,9 @@ from theory.tracing import locate
 
 def find_rule(method: str | Rule) -> Rule:
     if isinstance(method, str) and method in FINITE_SUM_METHODS:
-        raise InputError(f"{method} needs a finite sum: run it with `converge`, not `regret`")
+        raise InputError(
+            f"{method} needs a finite sum: run it with `converge`, or claim quantity='gap'"
+        )
     return _find(method, Rule, RULES, "method")
 
 

@@ -97,6 +97,13 @@ class Floor(Staircase):
     pass
 
 
+class Exp(Node):
+    """SymPy's own writes exp(a - 800.0) as exp(-800.0)·exp(a), which is 0·∞ in floats."""
+
+    def fdiff(self, argindex: int = 1) -> Expr:
+        return self
+
+
 class Log1p(Node):
     def fdiff(self, argindex: int = 1) -> Expr:
         return 1 / (1 + self.args[0])
@@ -124,7 +131,7 @@ class Softplus(Defined):
 
     def meaning(self) -> Expr:
         (a,) = self.args
-        return Maximum(a, 0) + Log1p(sympy.exp(-Absolute(a)))
+        return Maximum(a, 0) + Log1p(Exp(-Absolute(a)))
 
     def fdiff(self, argindex: int = 1) -> Expr:
         return Sigmoid(*self.args)
@@ -135,11 +142,11 @@ class Sigmoid(Defined):
 
     def meaning(self) -> Expr:
         (a,) = self.args
-        small = sympy.exp(-Absolute(a))
+        small = Exp(-Absolute(a))
         return Where(a >= 0, 1, small) / (1 + small)
 
     def fdiff(self, argindex: int = 1) -> Expr:
-        small = sympy.exp(-Absolute(*self.args))
+        small = Exp(-Absolute(*self.args))
         return small / (1 + small) ** 2
 
 

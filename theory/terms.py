@@ -58,6 +58,12 @@ def _both_ways(build: Callable[..., Expr], convert: Callable[[Any], Expr] = numb
     return _lift(build, convert), _lift(lambda a, b: build(b, a), convert)
 
 
+def _divide(a: Expr, b: Expr) -> Expr:
+    if b.is_Number and b.is_zero:
+        raise ZeroDivisionError("it divides by zero")
+    return a / b
+
+
 def _power(base: Expr, exponent: Expr) -> Expr:
     """A large exponent becomes a float, since SymPy would expand 9**9**9 digit by digit."""
     large = exponent.is_Rational and max(abs(exponent.p), exponent.q) > 64
@@ -73,7 +79,7 @@ class Term:
     __add__, __radd__ = _both_ways(operator.add)
     __sub__, __rsub__ = _both_ways(operator.sub)
     __mul__, __rmul__ = _both_ways(operator.mul)
-    __truediv__, __rtruediv__ = _both_ways(operator.truediv)
+    __truediv__, __rtruediv__ = _both_ways(_divide)
     __floordiv__, __rfloordiv__ = _both_ways(lambda a, b: nodes.Floor(nodes.Quotient(a, b)))
     __mod__, __rmod__ = _both_ways(nodes.Modulo)
     __pow__, __rpow__ = _both_ways(_power)
@@ -127,7 +133,7 @@ FUNCTIONS: dict[str, Callable[..., Term]] = {"where": where}
 
 t = Term(nodes.ROUND)
 sqrt = _function(sympy.sqrt, "sqrt(a): the square root.")
-exp = _function(sympy.exp, "exp(a): the exponential.")
+exp = _function(nodes.Exp, "exp(a): the exponential.")
 log = _function(sympy.log, "log(a): the natural logarithm.")
 sin = _function(sympy.sin, "sin(a): the sine.")
 cos = _function(sympy.cos, "cos(a): the cosine.")

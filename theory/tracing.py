@@ -1,8 +1,8 @@
-"""One call of a rule's function with symbols, which gives its expression graph."""
+"""A rule's function called with symbols, which gives its expression graph."""
 
 import inspect
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -20,9 +20,15 @@ INPUTS = {"g": nodes.GRADIENT, "x": nodes.ITERATE, "loss": nodes.LOSS, "t": node
 class State:
     """A rule's memory. Every entry starts at 0, and takes the shape of what is assigned to it."""
 
+    def __init__(self, assigned: Collection[str] | None = None) -> None:
+        """`assigned` lists the entries that may be read, once those are known."""
+        object.__setattr__(self, "__assigned__", assigned)
+
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__"):
             raise AttributeError(name)
+        if self.__assigned__ is not None and name not in self.__assigned__:
+            raise ValueError(f"state.{name} is read but never assigned")
         return Term(Memory(name))
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -47,14 +53,22 @@ class Graph:
 
 def trace(function: Callable[..., Any], arguments: Mapping[str, Any]) -> Graph:
     """Call a rule's function with its parameters and readings, and symbols for the rest."""
-    state = State()
-    inputs = {name: Term(symbol) for name, symbol in INPUTS.items()} | {"state": state}
     wanted = inspect.signature(function).parameters
-    try:
+
+    def call(state: State) -> tuple[Expr, tuple[tuple[str, Expr], ...]]:
+        inputs = {name: Term(symbol) for name, symbol in INPUTS.items()} | {"state": state}
         result = function(**{name: inputs[name] for name in inputs if name in wanted}, **arguments)
         if result is None:
             raise TypeError("it must return the step to add to x, such as -alpha * g")
-        return _graph(terms.number(result), tuple((k, v.expr) for k, v in vars(state).items()))
+        entries = tuple((k, v.expr) for k, v in vars(state).items() if isinstance(v, Term))
+        return terms.number(result), entries
+
+    try:
+        step, entries = call(State())
+        # A second call stops at the line that reads a misspelt entry, and exposes hidden state.
+        if call(State(dict(entries))) != (step, entries):
+            raise ValueError("two calls differ. It must not draw random numbers or keep a counter")
+        return _graph(step, entries)
     except Exception as error:
         code = function.__code__
         place = locate(error, code.co_filename, code.co_firstlineno)
@@ -75,9 +89,6 @@ def _graph(step: Expr, entries: tuple[tuple[str, Expr], ...]) -> Graph:
     if whole.has(sympy.zoo, sympy.nan, sympy.I):
         raise ValueError("it divides by zero, or takes the root of a negative number")
     read = sorted(whole.atoms(Memory), key=str)
-    for entry in read:
-        if entry.name not in assigned:
-            raise ValueError(f"state.{entry.name} is read but never assigned")
 
     # An entry is a scalar until something wider flows into it, which may take several rounds.
     inputs = {nodes.GRADIENT: Level.VECTOR, nodes.ITERATE: Level.VECTOR}

@@ -6,12 +6,13 @@ from numpy.typing import NDArray
 
 from online_convex.evaluation import Evaluator
 from online_convex.rows import Array
-from theory import nodes
 from theory.claims import Claim
+from theory.formulas import SUMMARIES, parse
 from verify.statements import Statement, regret_constants
 from verify.verdicts import Finding, Verdict, inconclusive
 
-LOSS_SIZE = nodes.Sum(nodes.Absolute(nodes.LOSS))
+MAGNITUDE = parse("sum(abs(loss)) + peak(norm(x))*sum(norm(g))", "", functions=SUMMARIES).expr
+"""The size of the terms whose differences make up a regret."""
 ROUNDING = 1e-11
 """The relative error allowed to a sum over rounds: 2¹⁵ additions at a time, each off by 2⁻⁵³."""
 
@@ -34,7 +35,7 @@ def judge(statement: Statement, evaluate: Evaluator, horizons: Array, gaps: Arra
         return inconclusive(claim, unmet)
     measured, bound, trivial, size = (
         statement.series(evaluate, expr, count)
-        for expr in (statement.quantity, statement.bound, regret_constants()["trivial"], LOSS_SIZE)
+        for expr in (statement.quantity, statement.bound, regret_constants()["trivial"], MAGNITUDE)
     )
     inside |= bool(claim.limit)
     inside &= np.isfinite([measured, bound, trivial, size]).all(axis=0) & ~np.isnan(gaps)
@@ -45,7 +46,7 @@ def judge(statement: Statement, evaluate: Evaluator, horizons: Array, gaps: Arra
     noise = ROUNDING * (size + trivial + np.abs(measured) + np.abs(bound))
     excess = np.abs(measured - bound) if claim.equality else measured - bound
     # The comparator is a real point, so the true regret is at least what was measured.
-    doubt = gaps * statement.quantity.has(sympy.Symbol("regret"))
+    doubt = gaps if statement.quantity.has(sympy.Symbol("regret")) else np.zeros(count)
     ratio = float(measured[-1] / bound[-1]) if bound[-1] > 0 else None
     exponent = growth_exponent(horizons, measured)
     verdict, reason = _compare(claim, horizons, measured, bound, excess > noise, exponent)
@@ -53,6 +54,9 @@ def judge(statement: Statement, evaluate: Evaluator, horizons: Array, gaps: Arra
     unsure = (doubt > margin + noise)[-1 if claim.limit else 0 :].any()
     if verdict == Verdict.SUPPORTED and unsure:
         verdict, reason = Verdict.INCONCLUSIVE, "the best point is not certified closely enough"
+    blurred = not claim.limit and (excess > 1e-8 * (trivial + np.abs(bound))).any()
+    if verdict == Verdict.SUPPORTED and blurred:
+        verdict, reason = Verdict.INCONCLUSIVE, "above the bound, but within rounding error"
     if verdict == Verdict.SUPPORTED and not (bound[-1] < trivial[-1] or claim.equality):
         verdict = Verdict.INCONCLUSIVE
         reason = f"vacuous: {bound[-1]:,.4g} is not below the trivial bound, {trivial[-1]:,.4g}"

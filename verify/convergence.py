@@ -9,19 +9,23 @@ import sympy
 from online_convex.descent import prepare
 from online_convex.evaluation import Evaluator
 from online_convex.finite_sums import FiniteSum
+from online_convex.gaps import gaps_at, resolution
 from online_convex.parallel import Advance, Progress, run_all
 from online_convex.rows import Array
 from online_convex.sampling import Indices, round_sizes
 from theory.claims import Claim
+from theory.errors import InputError
 from theory.finite_sum import FiniteSumMethod
 from theory.nodes import ROUND, Parameter
 from theory.parameters import Settings
-from verify.expectations import judge
+from verify.expectations import Sample, judge
 from verify.rates import Behaviour, Trend, describe
 from verify.statements import resolve
 from verify.verdicts import Finding, inconclusive
 
 MAX_ROUNDS = 10**7
+_OVERFLOW = 1e150
+"""A gap whose square would overflow."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,12 +74,14 @@ def measure_gaps(
     statements = [resolve(claim, settings, None) for claim in claims]
     marks = checkpoints(rounds, problem.rows.dimension)
     descend = prepare(method, settings, problem, marks)
-    first_gap = problem.gaps(problem.start[None])
+    first_gap = gaps_at(problem, problem.start[None])
+    if not first_gap[0] < 1e100:
+        raise InputError(f"the first gap is {first_gap[0]:.3g}, so scale the data or the start")
 
     def run(seed: np.random.SeedSequence, advance: Advance) -> tuple[Array, Array, Array, float]:
         descent = descend(seed, advance)
-        gaps = problem.gaps(descent.iterates)
-        overflown = marks[: len(gaps)][~(gaps < 1e300)]
+        gaps = gaps_at(problem, descent.iterates)
+        overflown = marks[: len(gaps)][~(gaps < _OVERFLOW)]
         end = min([*overflown, descent.diverged_at or np.inf])
         return gaps, descent.evaluations, descent.iterates[-1:].copy(), end
 
@@ -99,15 +105,15 @@ def measure_gaps(
         "distance_0": np.linalg.norm(problem.start - problem.minimiser),
     }
     evaluate = Evaluator(settings.definitions | {sympy.Symbol(k): v for k, v in known.items()})
-    step = evaluate.given({ROUND: sizes.steps.sum()})(Parameter(method.step_name))
-    resolution = problem.resolution(float(step))
+    # The largest step counts. A schedule that dies away leaves a real gap, and not rounding.
+    sampled = evaluate.given({ROUND: np.geomspace(1, sizes.steps.sum(), 50).round()})
+    finest = resolution(problem, float(np.max(sampled(Parameter(method.step_name)))))
     if min(ends) < np.inf:
         why = f"the run diverged at round {min(ends):,}"
         findings = tuple(inconclusive(claim, why) for claim in claims)
         trend = Trend(Behaviour.DIVERGED, why)
-        return Descents(reached, table, cost, None, resolution, trend, findings, int(min(ends)))
-    trend, random = describe(reached, table, resolution), is_random(method, settings, problem)
-    findings = tuple(
-        judge(s, evaluate, reached, table, resolution, trend, random) for s in statements
-    )
-    return Descents(reached, table, cost, iterates[0][0], resolution, trend, findings, None)
+        return Descents(reached, table, cost, None, finest, trend, findings, int(min(ends)))
+    trend = describe(reached, table, finest)
+    sample = Sample(reached, table, finest, is_random(method, settings, problem))
+    findings = tuple(judge(statement, evaluate, sample, trend) for statement in statements)
+    return Descents(reached, table, cost, iterates[0][0], finest, trend, findings, None)

@@ -1,6 +1,9 @@
 """A claim about the expected gap, held against a sample of runs at every checkpoint."""
 
+from dataclasses import dataclass
+
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import stdtrit
 
 from online_convex.evaluation import Evaluator
@@ -15,81 +18,121 @@ _SHARP = 0.35
 """How narrow, relative to the value, the error bars must be to support an equality."""
 
 
-def judge(
-    statement: Statement,
-    evaluate: Evaluator,
-    rounds: Array,
-    gaps: Array,
-    resolution: float,
-    trend: Trend,
-    random: bool,
-) -> Finding:
-    """The verdict. `gaps` has a row for each run and a column for each round, from 0."""
-    claim, count, runs = statement.claim, len(rounds), len(gaps)
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Gaps with a row for each run and a column for each of the rounds, which start from 0."""
+
+    rounds: Array
+    gaps: Array
+    resolution: float
+    random: bool
+
+    @property
+    def mean(self) -> Array:
+        return self.gaps.mean(axis=0)
+
+    @property
+    def rounding(self) -> Array:
+        """Rounding in the iterate or the optimum moves a gap's root by that of the resolution."""
+        return (
+            self.resolution + 2 * np.sqrt(self.resolution) * np.sqrt(self.mean) + 1e-6 * self.mean
+        )
+
+    def error(self, chance: float) -> Array:
+        """Student's one-sided interval for the mean, as a share of it."""
+        runs = len(self.gaps)
+        if not self.random or runs == 1:
+            return np.full(len(self.rounds), np.inf if self.random else 0)
+        spread = (self.gaps / np.maximum(self.mean, 1e-300)).std(axis=0, ddof=1)
+        return -stdtrit(runs - 1, chance) * spread / np.sqrt(runs)
+
+    def exceeds(self, bound: Array) -> NDArray[np.bool_]:
+        """Where the expected gap is above the bound, beyond rounding and sampling error.
+
+        Stake a share of one's wealth, run after run, on gap/bound. If the bound is true the game is
+        at best fair, so by Markov's inequality a large gain is rare. That holds for any
+        distribution, however skewed or lumpy, and for any number of runs.
+        """
+        limit = np.maximum(bound, 0) + self.rounding
+        above = self.mean > limit
+        if not self.random or not above.any():
+            return above
+        with np.errstate(all="ignore"):
+            returns = self.gaps[:, above] / limit[above] - 1
+            gains = [np.log1p(share * returns).sum(axis=0) for share in np.geomspace(1e-3, 1, 16)]
+            above[above] = np.exp(gains).mean(axis=0) >= len(self.rounds) / FALSE_ALARM
+        return above
+
+
+def judge(statement: Statement, evaluate: Evaluator, sample: Sample, trend: Trend) -> Finding:
+    """The verdict of the runs."""
+    claim, count, mean = statement.claim, len(sample.rounds), sample.mean
     unmet, inside = statement.unmet(evaluate, count)
     if unmet:
         return inconclusive(claim, unmet)
-    mean, bound = gaps.mean(axis=0), statement.series(evaluate, statement.bound, count)
-    inside &= np.isfinite(bound) & (rounds > 0)
-    if not inside[-1]:
+    bound = statement.series(evaluate, statement.bound, count)
+    bound = np.where(inside & np.isfinite(bound), bound, np.nan)
+    if np.isnan(bound[-1]):
         return inconclusive(claim, "the bound is not a finite number")
-    bound = np.where(inside | (rounds == 0), bound, np.nan)
-
-    # Rounding in the iterate or the optimum moves the gap's root by the root of `resolution`.
-    rounding = resolution + 2 * np.sqrt(resolution * mean) + 1e-6 * mean
-    error = np.zeros(count)
-    if random and runs > 1:
-        spread = (gaps / np.where(mean > 0, mean, 1)).std(axis=0, ddof=1) * mean
-        error = -stdtrit(runs - 1, FALSE_ALARM / count) * spread / np.sqrt(runs)
-    if random:
-        # With few runs the spread is itself unsure, and only Markov's inequality can be trusted.
-        markov = mean * (1 - FALSE_ALARM / count)
-        error = np.minimum(error, markov) if runs >= 5 else markov
-    above = inside & (mean - rounding > bound)
-    broken = inside & (mean - rounding - error > bound)
-    visible = np.flatnonzero(inside & (bound > ABOVE_ROUNDING * resolution))
-    last = visible[-1] if len(visible) else count - 1
-
-    def at(i: int) -> str:
-        return f"the mean gap is {mean[i]:.4g} against {bound[i]:.4g} in round {rounds[i]:,.0f}"
-
-    verdict = Verdict.INCONCLUSIVE
     if claim.limit:
-        reason = trend.summary
-        stopped = trend.rising or trend.behaviour in (Behaviour.PLATEAU, Behaviour.DIVERGED)
-        if stopped and mean[-1] > bound[-1]:
-            verdict = Verdict.CONTRADICTED
-        elif trend.reached_rounding and mean[0] > 1e10 * resolution:
-            verdict = Verdict.SUPPORTED
-        else:
-            reason += ", which does not settle the limit"
-    elif broken.any():
-        first, last = np.flatnonzero(broken)[[0, -1]]
-        verdict, reason = (
-            Verdict.CONTRADICTED,
-            f"broken from round {rounds[first]:,.0f}: {at(last)}",
-        )
-    elif not (mean > ABOVE_ROUNDING * resolution).any():
-        reason = "the gap is never larger than rounding error"
-    elif claim.equality:
-        # A sample of a skewed gap can fall short by chance, so a shortfall contradicts nothing.
-        short = inside & (mean + rounding + error * bound / np.maximum(mean, resolution) < bound)
-        if short.any():
-            reason = f"below the prediction: {at(np.flatnonzero(short)[-1])}"
-        elif (error > _SHARP * mean + rounding)[inside].any():
-            reason = f"too few runs to test an equality: {at(last)}"
-        else:
-            verdict, reason = Verdict.SUPPORTED, f"within sampling error in every round: {at(last)}"
-    elif above.any():
-        reason = f"above the bound, but within sampling error: {at(np.flatnonzero(above)[-1])}"
-    elif bound[-1] >= mean.max() and bound[-1] >= mean[0] > ABOVE_ROUNDING * resolution:
-        reason = f"vacuous: {bound[-1]:.4g} is not below the first gap, {mean[0]:.4g}"
-    else:
-        verdict, reason = Verdict.SUPPORTED, f"within the bound in every round: {at(last)}"
-    meaningful = not claim.limit and bound[last] > (0 if broken[last] else resolution)
-    with np.errstate(over="ignore"):
-        ratio = float(mean[last] / bound[last]) if meaningful else None
-    floor = (
-        None if statement.floor is None else statement.series(evaluate, statement.floor, count)[-1]
+        return Finding(claim, *_limit(sample, trend, bound[-1]), mean, bound)
+
+    verdict, reason, last = _compare(
+        sample, np.where(sample.rounds > 0, bound, np.nan), claim.equality
     )
-    return Finding(claim, verdict, reason, mean, bound, ratio, floor=floor)
+    with np.errstate(over="ignore"):
+        meaningful = bound[last] > (0 if verdict == Verdict.CONTRADICTED else sample.resolution)
+        ratio = float(mean[last] / bound[last]) if meaningful else None
+    reason += f": the mean gap is {mean[last]:.4g} against {bound[last]:.4g}"
+    reason += f" in round {sample.rounds[last]:,.0f}"
+    floors = (
+        [None] if statement.floor is None else statement.series(evaluate, statement.floor, count)
+    )
+    return Finding(claim, verdict, reason, mean, bound, ratio, floor=floors[-1])
+
+
+def _limit(sample: Sample, trend: Trend, yardstick: float) -> tuple[Verdict, str]:
+    stopped = trend.rising or trend.behaviour in (Behaviour.PLATEAU, Behaviour.DIVERGED)
+    if stopped and sample.mean[-1] > yardstick:
+        return Verdict.CONTRADICTED, trend.summary
+    if trend.reached_rounding and sample.mean[0] > 1e10 * sample.resolution:
+        return Verdict.SUPPORTED, trend.summary
+    return Verdict.INCONCLUSIVE, f"{trend.summary}, which does not settle the limit"
+
+
+def _compare(sample: Sample, bound: Array, equality: bool) -> tuple[Verdict, str, int]:
+    """The verdict, its reason, and the checkpoint that shows it best."""
+    mean, visible = sample.mean, ABOVE_ROUNDING * sample.resolution
+    broken = np.flatnonzero(sample.exceeds(bound))
+    if len(broken):
+        return (
+            Verdict.CONTRADICTED,
+            f"broken from round {sample.rounds[broken[0]]:,.0f}",
+            broken[-1],
+        )
+
+    tested = ~np.isnan(bound) & (np.maximum(mean, bound) > visible)
+    if equality:
+        # A sample of a skewed gap can fall short by chance, so a shortfall contradicts nothing.
+        error = sample.error(FALSE_ALARM / len(mean))
+        allowed = np.minimum(error, 1) * bound + sample.rounding
+        doubts = {
+            "too few runs to test an equality": error > _SHARP,
+            "below the prediction": mean < bound - allowed,
+            "above the prediction, but not surely so": mean > bound + allowed,
+        }
+    else:
+        most = np.maximum(mean, 1e-300) * (1 + sample.error(0.025))
+        vacuous = bound[-1] >= mean.max() and mean[0] > visible
+        doubts = {
+            "above the bound, but within sampling error": mean > bound + sample.rounding,
+            "too few runs to tell": most > bound + sample.rounding,
+            "vacuous, since the bound is not below the first gap": np.full(len(mean), vacuous),
+        }
+    if not (tested.any() and (mean > visible).any()):
+        return Verdict.INCONCLUSIVE, "there is nothing but rounding error to compare", -1
+    for reason, where in doubts.items():
+        if (where & tested).any():
+            return Verdict.INCONCLUSIVE, reason, np.flatnonzero(where & tested)[-1]
+    within = "sampling error" if equality else "the bound"
+    return Verdict.SUPPORTED, f"within {within} in every round", np.flatnonzero(tested)[-1]

@@ -21,7 +21,7 @@ from theory.claims import Claim
 from theory.nodes import Expr
 from theory.parameters import Settings
 from theory.rule import Rule
-from verify.bounds import LOSS_SIZE, judge
+from verify.bounds import MAGNITUDE, judge
 from verify.statements import COMPARATOR, regret_constants, resolve, statistics_in
 from verify.verdicts import Finding, inconclusive
 
@@ -64,7 +64,7 @@ def measure_regret(
     graph = rule.graph(settings.readings)
     schedules = Schedules(settings, horizons[-1])
     statements = [resolve(claim, settings, graph) for claim in claims]
-    formulas = [LOSS_SIZE, *regret_constants().values(), *(s.whole for s in statements)]
+    formulas = [MAGNITUDE, *regret_constants().values(), *(s.whole for s in statements)]
     statistics = statistics_in(formulas)
 
     def run(seed: np.random.SeedSequence, advance: Advance) -> OnlineRun:
@@ -74,7 +74,8 @@ def measure_regret(
         bests: list[Best] = []
         for horizon in play([player], sequence, horizons, seed, advance, history):
             records.append(player.statistics())
-            rows, guess = history.rows(), bests[-1].point if bests else None
+            known = bests and bests[-1].point is not None
+            rows, guess = history.rows(), bests[-1].point if known else sequence.start
             penalty = sequence.l2 * horizon
             bests.append(best_point(rows, sequence.loss, penalty, sequence.domain, guess))
         learner = np.array([record[LEARNER_LOSS][0] for record in records])

@@ -41,7 +41,7 @@ class Statement:
         """Why the whole run is outside the claim, if it is, and the horizons that are inside."""
         met = {k: self.series(evaluate, v, count) != 0 for k, v in self.assumptions.items()}
         failed = "; ".join(words for words, holds in met.items() if not holds[-1])
-        reason = self.other_reading or (failed and f"the claim assumes that {failed}")
+        reason = self.other_reading or (failed and f"this run does not meet: {failed}")
         return reason, np.all([np.ones(count), *met.values()], axis=0)
 
     def series(self, evaluate: Evaluator, expr: Expr, count: int) -> Array:
@@ -72,9 +72,6 @@ def resolve(claim: Claim, settings: Settings, graph: Graph | None) -> Statement:
         except InputError as error:
             raise InputError(f"{claim.id}: {error}") from None
 
-    for name in claim.readings:
-        if name not in settings.readings:
-            raise unknown(f"reading in {claim.id}", name, settings.readings)
     others = [f"{k}={v}" for k, v in claim.readings.items() if settings.readings[k] != v]
     return Statement(
         claim,

@@ -1,16 +1,17 @@
 """The best fixed point in hindsight, with a certificate of how far from best it can be."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from online_convex.comparator.bisection import bisect
+from online_convex.comparator.existence import as_logistic, keeps_falling, separated_rows
 from online_convex.comparator.first_order import accelerate
 from online_convex.comparator.newton import follow_path
 from online_convex.comparator.objective import Best, Objective
-from online_convex.comparator.separation import separated_rows
 from online_convex.domains import Domain
-from online_convex.rows import Array, Rows
+from online_convex.rows import Array, Rows, whitening
 from theory.losses import LOSSES, Loss
 
 __all__ = ["Best", "best_point"]
@@ -31,19 +32,46 @@ def best_point(
             return Best(None, -math.inf, 0) if point is None else Best(point, objective(point), 0)
         if rows.dimension == 1 and loss.smoothness is None:
             return bisect(objective, float(start[0]))
+        return _unconfined(objective, start) if objective.unconfined else _solve(objective, start)
 
-        best = Best(start, objective(start), math.inf)
-        if rows.dimension > 200:
-            best = accelerate(objective, start, patient=rows.dimension > MAX_NEWTON)
-        if rows.dimension <= MAX_NEWTON and not objective.settled(best):
-            best = best.merge(follow_path(objective, start if best.point is None else best.point))
-        if objective.unconfined and best.gap == math.inf and best.loss < -1e20 * objective.size:
-            return Best(None, -math.inf, 0)
-        if loss == LOSSES["logistic"] and objective.unconfined and best.point is not None:
-            separated = separated_rows(objective, best.point, rows.dimension <= MAX_NEWTON)
-            if separated.all():
-                return Best(None, 0, 0)
-            if separated.any():
-                rest = best_point(rows[np.flatnonzero(~separated)], loss, l2, domain, best.point)
-                return Best(None, rest.loss, rest.gap)
-        return best
+
+def _solve(objective: Objective, start: Array) -> Best:
+    dimension = len(start)
+    best = Best(start, objective(start), math.inf)
+    if dimension > 200:
+        best = accelerate(objective, start, patient=dimension > MAX_NEWTON)
+    if dimension <= MAX_NEWTON and not objective.settled(best):
+        best = best.merge(follow_path(objective, start if best.point is None else best.point))
+    return best
+
+
+def _unconfined(objective: Objective, start: Array) -> Best:
+    """On all of space a best point may be very far away, or may not exist."""
+    rows, dense = objective.rows, len(start) <= MAX_NEWTON
+    if objective.loss == LOSSES["cross-entropy"]:
+        return _unconfined(as_logistic(objective), start)
+    basis, condition = whitening(rows.root(rows.weights)) if dense else (start, 1)
+    if condition > 1e5:
+        # A Hessian would lose directions in which the columns nearly cancel.
+        clean = Rows(rows.features @ basis, rows.labels, rows.weights)
+        best = best_point(clean, objective.loss, 0, objective.domain)
+        if best.point is None:
+            return best
+        point = basis @ best.point
+        (slopes,) = objective.at(rows.features @ point, 1)
+        blur = np.spacing(abs(rows.features) @ np.abs(point)) @ np.abs(rows.weights * slopes)
+        return Best(point, objective(point), best.gap + blur + abs(objective(point) - best.loss))
+
+    best = _solve(objective, start)
+    if best.point is None or (best.gap == math.inf and best.loss < -1e20 * objective.size):
+        return Best(None, -math.inf, 0)
+    if objective.loss == LOSSES["logistic"]:
+        separated = separated_rows(objective, best.point, search=dense)
+        if separated.all():
+            return Best(None, 0, 0)
+        if separated.any():
+            rest = replace(objective, rows=rows[np.flatnonzero(~separated)])
+            return replace(_unconfined(rest, best.point), point=None)
+    elif objective.loss not in LOSSES.values() and keeps_falling(objective, best.point):
+        return replace(best, point=None)
+    return best

@@ -34,18 +34,24 @@ def bisect(objective: Objective, start: float) -> Best:
         if far_slope * downhill >= 0:
             break
         if far == downhill * edge:
-            return at(far) if objective.domain.bounded else Best(None, -math.inf, 0)
+            end = at(far)
+            if objective.domain.bounded:
+                return end
+            endless = end.loss < -1e20 * objective.size
+            return Best(None, -math.inf, 0) if endless else Best(None, end.loss, math.inf)
         near, near_slope = far, far_slope
 
-    for _ in range(2200):
+    for _ in range(100 if far_slope == 0 else 2200):
         middle = (near + far) / 2
         gap = abs(near_slope * (far - near))
-        if far_slope == 0 or middle in (near, far) or gap < 1e-18 * objective.size:
+        if middle in (near, far) or (far_slope and gap < 1e-18 * objective.size):
             break
         middle_slope = slope(middle)
         if middle_slope * downhill >= 0:
             far, far_slope = middle, middle_slope
         else:
             near, near_slope = middle, middle_slope
+    if objective.unconfined and far_slope == 0 and abs(near_slope) < 1e-300 < abs(far):
+        return Best(None, at(far).loss, 0)  # The slope only underflowed, as that of exp(-x) does.
     # Each end is within its own slope times the interval's length of the least loss.
     return at(near, gap).merge(at(far, abs(far_slope * (far - near))))

@@ -13,20 +13,38 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from pickle import UnpicklingError
 from types import ModuleType
 from typing import Any
 
 import numba
 import platformdirs
+from numba.core.caching import FunctionCache
 
 _LOCK = threading.Lock()
+
+
+class _Cache(FunctionCache):
+    """A damaged entry or a full disk costs a compilation, and not the run."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            return super().load_overload(signature, context)
+        except (OSError, EOFError, UnpicklingError):
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(OSError, EOFError, UnpicklingError):
+            super().save_overload(signature, compiled)
 
 
 def jit(function: Callable[..., Any]) -> Any:
     """Compile with IEEE arithmetic, without the GIL, and with a cache where one can be written."""
     compiled = numba.njit(nogil=True, error_model="numpy")(function)
     with suppress(RuntimeError):
-        compiled.enable_caching()
+        compiled._cache = _Cache(function)
     return compiled
 
 

@@ -18,7 +18,7 @@ from theory.nodes import Expr, Level
 
 _FORMS: dict[type, str] = {
     sympy.Not: "not {0}",
-    sympy.exp: "exp({0})",
+    nodes.Exp: "exp({0})",
     sympy.log: "log({0})",
     sympy.sin: "sin({0})",
     sympy.cos: "cos({0})",

@@ -65,11 +65,13 @@ def project(x: Array, domain: int, radius: float, metric: Array) -> None:
     """Move x to the nearest point of the domain in the norm Σ metric_j x_j².
 
     An empty metric stands for the Euclidean norm. A point that has overflowed becomes NaN, so
-    that the projection does not hide it.
+    that the projection does not hide it, and so does one whose metric is negative.
     """
     squares = 0.0
     for j in range(len(x)):
         squares = accumulate(squares, x[j] * x[j])
+    for j in range(len(metric)):
+        squares = accumulate(squares, 0.0 if metric[j] >= 0 else math.nan)
     if not squares < math.inf:
         x[0] = math.nan
     elif domain == BOX:

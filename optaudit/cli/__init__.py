@@ -54,10 +54,19 @@ def regret(
     adversary: Annotated[
         str | None, typer.Option(metavar="FORMULA", help="Choose each label from z, y, x and t.")
     ] = None,
+    labels: Annotated[
+        str | None, typer.Option(help="For a formula: are two labels classes or numbers?")
+    ] = None,
     **shared: Any,
 ) -> None:
     """Play a method against a loss sequence, and check its regret against bounds."""
-    own = {"losses": losses, "radius": radius, "domain": domain, "adversary": adversary}
+    own = {
+        "losses": losses,
+        "radius": radius,
+        "domain": domain,
+        "adversary": adversary,
+        "labels": labels,
+    }
     _run("regret", method, own | shared)
 
 

@@ -114,7 +114,7 @@ def test_a_mark_before_three_digits_is_not_guessed(read, mark, other):
         ("a,b,y\n", {}, "no rows"),
         ("y\n1\n0\n", {}, "no feature columns"),
         (CLEAN.encode("utf-16"), {}, "not UTF-8"),
-        (gzip.compress(CLEAN.encode()), {}, r"must end in \.gz"),
+        (gzip.compress(CLEAN.encode(), mtime=0), {}, r"must end in \.gz"),
         (CLEAN + "1,2,3,4\n", {}, "line 7: 4 cells"),
         (CLEAN.replace("1200", "1,200"), {}, "line 2: 4 cells"),
         (CLEAN + '1,"2,0\n1,2,0\n', {}, "line 7: a quote is never closed"),

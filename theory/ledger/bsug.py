@@ -49,10 +49,12 @@ CLAIMS = (
         },
         definitions={
             "rho": "(1 - step)**(2*inner)",
-            "C_1": "1 - (1 - step)**inner",
-            "C_2": """series(series(step*(1 - step)**(inner - j)/(batch - j + 1),
-                                    j, min(p, inner))**2, p, batch)""",
-            "floor": "sigma**2*(n*C_2 - C_1**2)/2/(n - 1)/(1 - rho)",
+            "c": "(1 - (1 - step)**inner)/n",
+            # The sum of squares of the n weights about their mean, which cannot round below 0.
+            "V": """(n - batch)*c**2 + series((series(
+                        step*(1 - step)**(inner - j)/(batch - j + 1), j, min(p, inner)
+                    ) - c)**2, p, batch)""",
+            "floor": "sigma**2*n*V/2/(n - 1)/(1 - rho)",
         },
         bound="floor + rho**s*(gap_0 - floor)",
         equality=True,

@@ -1,15 +1,29 @@
-"""Logistic losses have no best point when some direction improves some rows and harms none."""
+"""No best point exists when some direction improves some rows for ever and harms none."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from online_convex.comparator.newton import model_at
 from online_convex.comparator.objective import Objective
-from online_convex.rows import Array
+from online_convex.rows import Array, Rows
+from theory.losses import LOSSES
+
+
+def keeps_falling(objective: Objective, point: Array) -> bool:
+    """Whether a point of nearly least loss is bettered again each time that it is doubled."""
+    return bool((np.diff([objective(scale * point) for scale in (1, 2, 4, 8)]) < 0).all())
+
+
+def as_logistic(objective: Objective) -> Objective:
+    """A cross-entropy loss is two logistic ones, weighted by the label and its complement."""
+    rows, ones = objective.rows, np.ones(len(objective.rows))
+    sides = ((ones, rows.labels), (-ones, 1 - rows.labels))
+    both = Rows.stack([Rows(rows.features, sign, rows.weights * share) for sign, share in sides])
+    return Objective(both[np.flatnonzero(both.weights)], LOSSES["logistic"], 0, objective.domain)
 
 
 def separated_rows(objective: Objective, point: Array, search: bool) -> NDArray[np.bool_]:
-    """The rows whose loss such a direction drives to 0, given a point of nearly least loss.
+    """The rows whose logistic loss such a direction drives to 0, given a nearly best point.
 
     Unless the point itself separates every row, finding the direction takes a `search`.
     """
