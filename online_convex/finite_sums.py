@@ -9,8 +9,9 @@ import sympy
 from online_convex.comparator import MAX_NEWTON, best_point
 from online_convex.comparator.newton import model_at
 from online_convex.comparator.objective import Objective
+from online_convex.conditioning import DEPENDENT
 from online_convex.domains import Domain
-from online_convex.rows import DEPENDENT, Array, Rows
+from online_convex.rows import Array, Rows
 from theory.errors import InputError
 from theory.losses import Loss
 

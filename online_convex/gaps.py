@@ -3,9 +3,10 @@
 import numpy as np
 
 from online_convex.comparator import MAX_NEWTON
+from online_convex.conditioning import whitening
 from online_convex.evaluation import Evaluator
 from online_convex.finite_sums import FiniteSum
-from online_convex.rows import Array, whitening
+from online_convex.rows import Array
 from theory.losses import LABEL, PREDICTION
 from theory.nodes import Expr
 
@@ -31,7 +32,7 @@ def resolution(problem: FiniteSum, step: float) -> float:
     if problem.rows.dimension > MAX_NEWTON:
         softness = np.array(1 / (problem.l2 or 1e-8 * problem.smoothness))
     else:
-        softness = np.square(whitening(problem.hessian_root)[0]).sum(axis=1)
+        softness = np.square(whitening(problem.hessian_root)).sum(axis=1)
     return max(float(np.sum(error**2 * softness)), 1e-290)
 
 

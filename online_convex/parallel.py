@@ -4,7 +4,10 @@ import os
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import TypeAlias, TypeVar
+
+from threadpoolctl import ThreadpoolController
 
 Advance: TypeAlias = Callable[[int], None]
 Progress: TypeAlias = Callable[[int, int], None]
@@ -20,6 +23,11 @@ class _Abandoned(Exception):
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@cache
+def _libraries() -> ThreadpoolController:
+    return ThreadpoolController()
 
 
 def run_all(
@@ -41,11 +49,13 @@ def run_all(
                 done += count
                 progress(done, total)
 
-    if len(jobs) == 1 or not threaded:
-        return [run(job, advance) for job in jobs]
-    pool = ThreadPoolExecutor(cores())
-    try:
-        return list(pool.map(lambda job: run(job, advance), jobs))
-    finally:
-        stopped.set()
-        pool.shutdown(cancel_futures=True)
+    # The matrices here are small, and NumPy's and SciPy's idle threads would fight for the cores.
+    with _libraries().limit(limits=1, user_api="blas"):
+        if len(jobs) == 1 or not threaded:
+            return [run(job, advance) for job in jobs]
+        pool = ThreadPoolExecutor(cores())
+        try:
+            return list(pool.map(lambda job: run(job, advance), jobs))
+        finally:
+            stopped.set()
+            pool.shutdown(cancel_futures=True)

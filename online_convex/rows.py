@@ -11,8 +11,6 @@ Matrix: TypeAlias = Any
 """A C-ordered float64 array, or a float64 `scipy.sparse.csr_array` in canonical form."""
 
 MAX_DIMENSION = 10_000_000
-DEPENDENT = 1e-14
-"""Columns that cancel to this relative size are taken to be linearly dependent."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +64,11 @@ class Rows:
     def gram(self, scales: Array) -> Array:
         """The dense matrix Σ scales_i a_i a_iᵀ, for scales that are not negative."""
         if self.sparse:
-            return (self.features.T @ self.features.multiply(scales[:, None]).tocsr()).toarray()
+            from online_convex.compiled.helpers import sparse_gram
+
+            matrix, half = self.features, np.zeros((self.dimension, self.dimension))
+            sparse_gram(matrix.data, matrix.indices, matrix.indptr, scales, half)
+            return half + half.T - np.diag(np.diag(half))
         scaled = self.features * np.sqrt(scales)[:, None]
         return scaled.T @ scaled
 
@@ -87,17 +89,3 @@ class Rows:
             new *= np.sqrt(scales[first : first + size, None])
             root = np.asarray(np.linalg.qr(block, mode="r"))
         return root
-
-
-def whitening(root: Array) -> tuple[Array, float]:
-    """A basis B in which R B is orthonormal, and the condition of R once its columns are scaled.
-
-    Directions in which the columns are dependent are left out.
-    """
-    scales = np.abs(root).max(axis=0)
-    if not (np.isfinite(scales).all() and scales.any()):
-        return np.zeros((len(scales), 0)), 1.0
-    scales[scales == 0] = 1
-    _, sizes, axes = np.linalg.svd(root / scales, full_matrices=False)
-    kept = sizes > DEPENDENT * sizes[0]
-    return axes[kept].T / sizes[kept] / scales[:, None], float(sizes[0] / sizes[kept][-1])

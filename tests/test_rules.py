@@ -62,6 +62,15 @@ def test_every_loss_on_dense_and_sparse_rows(loss, layout, l2):
     assert_follows(run, points, values)
 
 
+def test_long_rows():
+    rows = naive.random_rows("logistic", d=700)
+    points, _, losses = naive.play(naive.Method("sgdmnorm"), *rows, "logistic", 60, step, "ball")
+    (run,) = optaudit.simulate(
+        "sgdmnorm", data=rows, loss="logistic", rounds=60, parameters=[STEP], radius=1
+    )
+    assert_follows(run, points, losses)
+
+
 def test_portfolios():
     ratios, zeros = naive.random_rows("portfolio")
     method = naive.Method("adagrad")

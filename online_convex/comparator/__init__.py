@@ -10,8 +10,9 @@ from online_convex.comparator.existence import as_logistic, keeps_falling, separ
 from online_convex.comparator.first_order import accelerate
 from online_convex.comparator.newton import follow_path
 from online_convex.comparator.objective import Best, Objective
+from online_convex.conditioning import nearly_dependent, whitening
 from online_convex.domains import Domain
-from online_convex.rows import Array, Rows, whitening
+from online_convex.rows import Array, Rows
 from theory.losses import LOSSES, Loss
 
 __all__ = ["Best", "best_point"]
@@ -47,30 +48,34 @@ def _solve(objective: Objective, start: Array) -> Best:
 
 def _unconfined(objective: Objective, start: Array) -> Best:
     """On all of space a best point may be very far away, or may not exist."""
-    rows, dense = objective.rows, len(start) <= MAX_NEWTON
+    rows = objective.rows
     if objective.loss == LOSSES["cross-entropy"]:
         return _unconfined(as_logistic(objective), start)
-    basis, condition = whitening(rows.root(rows.weights)) if dense else (start, 1)
-    if condition > 1e5:
-        # A Hessian would lose directions in which the columns nearly cancel.
+    if len(start) <= MAX_NEWTON and nearly_dependent(rows):
+        # A Hessian would lose the directions in which the columns nearly cancel.
+        basis = whitening(rows.root(rows.weights))
         clean = Rows(rows.features @ basis, rows.labels, rows.weights)
-        best = best_point(clean, objective.loss, 0, objective.domain)
+        best = _attained(replace(objective, rows=clean), np.zeros(clean.dimension))
         if best.point is None:
             return best
         point = basis @ best.point
         (slopes,) = objective.at(rows.features @ point, 1)
         blur = np.spacing(abs(rows.features) @ np.abs(point)) @ np.abs(rows.weights * slopes)
         return Best(point, objective(point), best.gap + blur + abs(objective(point) - best.loss))
+    return _attained(objective, start)
 
+
+def _attained(objective: Objective, start: Array) -> Best:
+    """The best point, or the infimum if no point reaches it."""
     best = _solve(objective, start)
     if best.point is None or (best.gap == math.inf and best.loss < -1e20 * objective.size):
         return Best(None, -math.inf, 0)
     if objective.loss == LOSSES["logistic"]:
-        separated = separated_rows(objective, best.point, search=dense)
+        separated = separated_rows(objective, best.point, search=len(start) <= MAX_NEWTON)
         if separated.all():
             return Best(None, 0, 0)
         if separated.any():
-            rest = replace(objective, rows=rows[np.flatnonzero(~separated)])
+            rest = replace(objective, rows=objective.rows[np.flatnonzero(~separated)])
             return replace(_unconfined(rest, best.point), point=None)
     elif objective.loss not in LOSSES.values() and keeps_falling(objective, best.point):
         return replace(best, point=None)

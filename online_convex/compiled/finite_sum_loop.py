@@ -17,7 +17,7 @@ _TEMPLATE = f"""
 def loop(features, labels, stored_counts, step_counts, taken_counts, stored_rows, step_rows,
          recorded, record, table, kind, l2, recall, in_order, recompute, fixed_divisor, minibatch,
          memory, total, snapshot, fresh, x, scalars, tensors, vectors, parts, metric, edges):
-    d = len(x)
+    d, domain = len(x), 0
     stored_at = step_at = column = records = 0
     for s in range(len(stored_counts)):
         count = stored_counts[s]

@@ -52,14 +52,19 @@ class Fusion:
         """How many rows of `parts` hold sums over tensors."""
         self.names = (f"v{number}" for number in count())
 
-    def block(self, inputs: Mapping[Expr, Place], outputs: Sequence[tuple[Place, Expr]]) -> str:
-        """Code that makes all the assignments at once: each reads the old values."""
-        return _Block(self, inputs).write(outputs)
+    def block(
+        self, inputs: Mapping[Expr, Place], outputs: Sequence[tuple[Place, Expr]], ahead: str = ""
+    ) -> str:
+        """Code that makes all the assignments at once: each reads the old values.
+
+        `ahead` is a prefetch of coordinate j of the next round's row, spread over the last pass.
+        """
+        return _Block(self, inputs, ahead).write(outputs)
 
 
 class _Block:
-    def __init__(self, fusion: Fusion, inputs: Mapping[Expr, Place]) -> None:
-        self.fusion, self.inputs = fusion, dict(inputs)
+    def __init__(self, fusion: Fusion, inputs: Mapping[Expr, Place], ahead: str) -> None:
+        self.fusion, self.inputs, self.ahead = fusion, dict(inputs), ahead
         self.levels = {node: place.level for node, place in inputs.items()}
         self.stages: dict[Expr, int] = {}
         self.done: dict[Expr, str] = {}
@@ -114,6 +119,12 @@ class _Block:
         if tensor or after_tensor:
             inner = _loop("for j in range(edges[k], edges[k + 1]):", vector)
             loop = _loop("for k in range(len(edges) - 1):", [*tensor, inner, *after_tensor])
+        elif outputs and self.ahead:
+            fetch = _loop("for j in range(base, end if d > 256 else 0, 8):", [self.ahead])
+            inner = _loop("for j in range(uint64(base), uint64(end)):", vector)
+            loop = _loop(
+                "for base in range(0, d, 256):", ["end = min(d, base + 256)", fetch, inner]
+            )
         else:
             loop = _loop("for j in range(d):", vector)
         return "\n".join([*scalar, loop])

@@ -1,4 +1,4 @@
-"""What the loop of a single run calls, besides the usual functions."""
+"""Compiled pieces that are written by hand: no rule appears in them."""
 
 import math
 from typing import Any
@@ -147,3 +147,14 @@ def draw_subsets(order: Any, sizes: Any, uniforms: Array, drawn: Any) -> None:
             order[i], order[other] = order[other], order[i]
             drawn[position] = order[i]
             position += 1
+
+
+@jit
+def sparse_gram(data: Array, indices: Any, starts: Any, scales: Array, lower: Array) -> None:
+    """Add the lower triangle of Σ scales_i a_i a_iᵀ, for sparse rows with sorted indices."""
+    for row in range(len(scales)):
+        first, last = np.uint64(starts[row]), np.uint64(starts[row + 1])
+        for p in range(first, last):
+            i, scaled = np.uint64(indices[p]), scales[row] * data[p]
+            for q in range(first, p + np.uint64(1)):
+                lower[i, np.uint64(indices[q])] += scaled * data[q]

@@ -33,6 +33,7 @@ def loop(features, labels, weights, chosen, row, first, last, table_, kind, l2, 
 """
 _SPREAD = """for p in range(features[2][row], features[2][row + 1]):
     spread[features[1][p]] = {}"""
+_FETCH = "prefetch(features, (row + 1) * d + j)"
 _ARRAYS = ("table", "x", "scalars", "tensors", "vectors", "parts", "metric")
 _ROW, _SLOPE, _L2 = sympy.symbols("row slope l2")
 
@@ -85,6 +86,6 @@ def online_program(
         if adversary is None
         else builder.block([(Place("y = chosen[row]"), adversary)]),
         loss=builder.losses(losses, with_value=True),
-        rule=builder.block(assignments),
+        rule=builder.block(assignments, "" if sparse or lanes > 1 else _FETCH),
         unload=_SPREAD.format("0.0") if sparse else "",
     )

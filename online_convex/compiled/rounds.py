@@ -18,7 +18,7 @@ from theory.nodes import Expr, Level
 from theory.tracing import Graph
 
 _ONE_RUN = """from math import cos, exp, inf, log, log1p, nan, pow as power, sin, sqrt, tanh
-from numpy import floor, int64, maximum, minimum, sign
+from numpy import floor, int64, maximum, minimum, sign, uint64
 from online_convex.compiled.helpers import accumulate, finite, prefetch, project, select
 """
 _MANY_RUNS = """from math import nan
@@ -68,8 +68,8 @@ class Builder:
     def levels(self) -> dict[Expr, Level]:
         return {node: place.level for node, place in self.inputs.items()}
 
-    def block(self, assignments: Sequence[tuple[Place, Expr]]) -> str:
-        return self.fusion.block(self.inputs, assignments)
+    def block(self, assignments: Sequence[tuple[Place, Expr]], ahead: str = "") -> str:
+        return self.fusion.block(self.inputs, assignments, ahead)
 
     def losses(self, losses: Sequence[Loss], with_value: bool) -> str:
         """Code that sets `slope`, and `value` too if wanted, for the loss numbered `kind`."""
@@ -96,7 +96,7 @@ class Builder:
             outputs.append((inputs[so_far], _FOLDS[type(statistic)](so_far, term)))
         self.has_metric = graph.metric is not None and nodes.level_of(graph.metric, levels) > 0
         if self.has_metric:
-            outputs.append((Place("metric[j]", Level.VECTOR), graph.metric))
+            outputs.append((Place("if domain: metric[j]", Level.VECTOR), graph.metric))
         outputs.append((inputs[nodes.ITERATE], nodes.ITERATE + graph.step))
         return outputs
 

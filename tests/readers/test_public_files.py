@@ -1,14 +1,9 @@
 """Public data sets, read from a folder beside the checkout where there is one."""
 
-from pathlib import Path
-
 import pytest
 
 from online_convex.readers import DataOptions, load_rows
 from theory.errors import InputError
-
-DATA = Path(__file__).parents[3] / "shared" / "data"
-pytestmark = pytest.mark.skipif(not DATA.is_dir(), reason="the public data sets are absent")
 
 
 @pytest.mark.parametrize(
@@ -22,8 +17,8 @@ pytestmark = pytest.mark.skipif(not DATA.is_dir(), reason="the public data sets 
         ("mushrooms", (8124, 112), 4208),
     ],
 )
-def test_two_classes(name, shape, positives):
-    rows, _ = load_rows(DATA / "libsvm" / name, "classes")
+def test_two_classes(data, name, shape, positives):
+    rows, _ = load_rows(data / "libsvm" / name, "classes")
     assert rows.features.shape == shape
     assert rows.labels.sum() == 2 * positives - shape[0]
 
@@ -36,8 +31,8 @@ def test_two_classes(name, shape, positives):
         ("csv/winequality-red.csv", (1599, 11), 5),
     ],
 )
-def test_real_targets(name, shape, first):
-    rows, _ = load_rows(DATA / name, "numbers")
+def test_real_targets(data, name, shape, first):
+    rows, _ = load_rows(data / name, "numbers")
     assert (rows.features.shape, rows.labels[0]) == (shape, first)
 
 
@@ -51,8 +46,8 @@ def test_real_targets(name, shape, first):
         ("tse", (1258, 88)),
     ],
 )
-def test_prices_are_read_and_their_ratios_are_caught(name, shape):
-    rows, notes = load_rows(DATA / "portfolio" / f"{name}.csv", "prices")
+def test_prices_are_read_and_their_ratios_are_caught(data, name, shape):
+    rows, notes = load_rows(data / "portfolio" / f"{name}.csv", "prices")
     assert (rows.features.shape, notes) == (shape, ())
     with pytest.raises(InputError, match="--relatives"):
         load_rows(rows.features, "prices")
@@ -74,7 +69,7 @@ def test_prices_are_read_and_their_ratios_are_caught(name, shape):
         ),
     ],
 )
-def test_a_refused_file_has_a_way_forward(name, kind, message, options, shape):
+def test_a_refused_file_has_a_way_forward(data, name, kind, message, options, shape):
     with pytest.raises(InputError, match=message):
-        load_rows(DATA / name, kind)
-    assert load_rows(DATA / name, kind, DataOptions(**options))[0].features.shape == shape
+        load_rows(data / name, kind)
+    assert load_rows(data / name, kind, DataOptions(**options))[0].features.shape == shape
