@@ -1,4 +1,5 @@
-from benchmarks import online, saga
+from benchmarks import interfaces, online, saga
 
 online.main()
 saga.main()
+interfaces.main()

@@ -393,3 +393,13 @@ def test_slips_in_python_are_named(arguments, cause):
 def test_a_result_can_be_sent_to_another_process():
     result = optaudit.regret("sgdm", "drifting", rounds=100)
     assert pickle.loads(pickle.dumps(result)).to_json() == result.to_json()
+
+
+def test_on_real_data_the_corollary_fails_late_and_the_cap_repairs_it(data):
+    losses = optaudit.loss_sequence(data=data / "libsvm" / "heart_scale", loss="logistic", radius=1)
+    plain, capped = (
+        optaudit.regret(method, losses, rounds=1e7, parameters={"beta": "0.9**t"})
+        for method in ("sgdmnorm", "sgdmnorm-capped")
+    )
+    assert plain.findings["sgdmnorm/corollary-1"].verdict == "contradicted"
+    assert capped.exponent < 0.55

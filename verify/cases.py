@@ -60,6 +60,7 @@ _LEDGER_CASES = {
         _CYCLE,
         *(case.setting(beta="0.9**t") for case in _ORDINARY),
         *_ORDINARY[:2],
+        Case({"losses": "breast-cancer", "radius": 5, "rounds": 1_000_000}, {"beta": "0.9**t"}),
         Case({"losses": "three-shifts"}, {"alpha": "0.01/sqrt(t)", "norm": "tensor"}),
         Case({"losses": "realizable", "tensors": 2}, {"norm": "tensor"}),
     ],
