@@ -33,7 +33,8 @@ def resolution(problem: FiniteSum, step: float) -> float:
         softness = np.array(1 / (problem.l2 or 1e-8 * problem.smoothness))
     else:
         softness = np.square(whitening(problem.hessian_root)).sum(axis=1)
-    return max(float(np.sum(error**2 * softness)), 1e-290)
+    with np.errstate(over="ignore"):
+        return float(np.clip(np.sum(error**2 * softness), 1e-290, 1e290))
 
 
 def _above_tangents(problem: FiniteSum, errors: Array) -> Array:

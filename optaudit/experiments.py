@@ -144,8 +144,10 @@ def _sequence(
     losses: str | LossSequence | None, options: dict[str, Any], rounds: float | None
 ) -> tuple[LossSequence, int]:
     last = None if rounds is None else whole("rounds", rounds, 1, MAX_ROUNDS)
-    built = isinstance(losses, LossSequence)
-    sequence = _built(losses, options) if built else loss_sequence(losses, **options)  # type: ignore[arg-type]
+    if isinstance(losses, LossSequence):
+        sequence = _built(losses, options)
+    else:
+        sequence = loss_sequence(losses, **options)
     return sequence, last or sequence.rounds
 
 

@@ -44,6 +44,7 @@ def overview(result: Result) -> Figure:
 
 def draw(axes: Axes, result: Result, findings: dict[str, Finding], title: str) -> None:
     """Draw a run, and the findings' bounds under the given labels."""
+    axes.set_autoscaley_on(False)
     if isinstance(result, RegretResult):
         other = [f for f in findings.values() if f.claim.quantity != "regret"]
         name, values = (

@@ -211,6 +211,19 @@ def test_rounding_far_from_the_origin_breaks_no_theorem():
     assert not result.breaks_a_theorem
 
 
+def test_a_learners_enormous_loss_does_not_make_a_common_minimiser():
+    features = np.array([[0, 0, 0], [0, 9e149, 0], [-9e149, 0, 0]])
+    result = optaudit.regret(
+        "sgdmnorm",
+        data=(features, [1, -1, -1]),
+        loss="hinge",
+        domain="simplex",
+        l2=0.01,
+        rounds=500,
+    )
+    assert "minimises every loss" in result.findings["sgdmnorm/common-minimiser"].reason
+
+
 def test_a_small_step_is_slow_and_is_not_accused():
     result = optaudit.regret("sgdmnorm", "random", rounds=1e4, parameters={"alpha": "1e-5/sqrt(t)"})
     assert result.exponent > 0.9

@@ -161,7 +161,7 @@ optaudit.simulate
 cache.jit = lambda function: loops.append(jit(function)) or loops[-1]
 (run,) = optaudit.simulate("rule.py:mine", "x", rounds=1, parameters=[{"alpha": 1}])
 print(run.iterate[0], sum(loops[-1].stats.cache_hits.values()))"""
-    environment = os.environ | {"OPTAUDIT_CACHE": str(tmp_path / "cache")}
+    environment = os.environ | {"OPTAUDIT_CACHE": str(tmp_path / "cache"), "NUMBA_CACHE_DIR": ""}
 
     def run(factor):
         (tmp_path / "rule.py").write_text(RULE.format(factor=factor))

@@ -82,6 +82,11 @@ class _Printer(LatexPrinter):
             return text
         return f"{{{self._add_parens(text) if isinstance(node, _RUNNING) else text}}}^{{{exp}}}"
 
+    def _as_ordered_terms(self, node: Expr, order: Any = None) -> list[Expr]:
+        """Subtracted terms go last, as in x - u."""
+        terms = super()._as_ordered_terms(node, order)
+        return sorted(terms, key=lambda term: term.could_extract_minus_sign())
+
     def _print_Mul(self, node: Expr) -> str:
         """A lone sum or maximum goes last and outside the fraction, where it needs no brackets."""
         running = [factor for factor in node.args if isinstance(factor, _RUNNING)]

@@ -7,12 +7,9 @@ from numpy.typing import NDArray
 from online_convex.evaluation import Evaluator
 from online_convex.rows import Array
 from theory.claims import Claim
-from theory.formulas import SUMMARIES, parse
 from verify.statements import Statement, regret_constants
 from verify.verdicts import Finding, Verdict, inconclusive
 
-MAGNITUDE = parse("sum(abs(loss)) + peak(norm(x))*sum(norm(g))", "", functions=SUMMARIES).expr
-"""The size of the terms whose differences make up a regret."""
 ROUNDING = 1e-11
 """The relative error allowed to a sum over rounds: 2¹⁵ additions at a time, each off by 2⁻⁵³."""
 
@@ -35,7 +32,12 @@ def judge(statement: Statement, evaluate: Evaluator, horizons: Array, gaps: Arra
         return inconclusive(claim, unmet)
     measured, bound, trivial, size = (
         statement.series(evaluate, expr, count)
-        for expr in (statement.quantity, statement.bound, regret_constants()["trivial"], MAGNITUDE)
+        for expr in (
+            statement.quantity,
+            statement.bound,
+            regret_constants()["trivial"],
+            statement.magnitude,
+        )
     )
     inside |= bool(claim.limit)
     inside &= np.isfinite([measured, bound, trivial, size]).all(axis=0) & ~np.isnan(gaps)
@@ -47,7 +49,7 @@ def judge(statement: Statement, evaluate: Evaluator, horizons: Array, gaps: Arra
     excess = np.abs(measured - bound) if claim.equality else measured - bound
     # The comparator is a real point, so the true regret is at least what was measured.
     doubt = gaps if statement.quantity.has(sympy.Symbol("regret")) else np.zeros(count)
-    ratio = float(measured[-1] / bound[-1]) if bound[-1] > 0 else None
+    ratio = float(measured[-1]) / float(bound[-1]) if bound[-1] > 0 else None
     exponent = growth_exponent(horizons, measured)
     verdict, reason = _compare(claim, horizons, measured, bound, excess > noise, exponent)
     margin = 0.01 * np.abs(measured) if claim.limit else -excess

@@ -21,7 +21,7 @@ from theory.claims import Claim
 from theory.nodes import Expr
 from theory.parameters import Settings
 from theory.rule import Rule
-from verify.bounds import MAGNITUDE, judge
+from verify.bounds import judge
 from verify.statements import COMPARATOR, regret_constants, resolve, statistics_in
 from verify.verdicts import Finding, inconclusive
 
@@ -64,7 +64,7 @@ def measure_regret(
     graph = rule.graph(settings.readings)
     schedules = Schedules(settings, horizons[-1])
     statements = [resolve(claim, settings, graph) for claim in claims]
-    formulas = [MAGNITUDE, *regret_constants().values(), *(s.whole for s in statements)]
+    formulas = [*regret_constants().values(), *(s.whole for s in statements)]
     statistics = statistics_in(formulas)
 
     def run(seed: np.random.SeedSequence, advance: Advance) -> OnlineRun:

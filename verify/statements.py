@@ -34,8 +34,18 @@ class Statement:
     """Why the claim does not speak of the readings in use, or nothing if it does."""
 
     @property
+    def magnitude(self) -> Expr:
+        """The size of the terms whose differences make up an online claim's two sides."""
+        sides = sympy.Tuple(self.quantity, self.bound)
+        products = [node for node in sides.atoms(nodes.Inner) if node.args[1] == COMPARATOR]
+        summed = [node.args[0].args[0] for node in products if isinstance(node.args[0], nodes.Sum)]
+        reach = nodes.Peak(nodes.Norm(nodes.ITERATE)) + nodes.Norm(COMPARATOR)
+        pulls = sum(nodes.Sum(nodes.Norm(vector)) for vector in {nodes.GRADIENT, *summed})
+        return nodes.Sum(nodes.Absolute(nodes.LOSS)) + reach * pulls
+
+    @property
     def whole(self) -> Expr:
-        return sympy.Tuple(self.quantity, self.bound, *self.assumptions.values())
+        return sympy.Tuple(self.quantity, self.bound, self.magnitude, *self.assumptions.values())
 
     def unmet(self, evaluate: Evaluator, count: int) -> tuple[str, NDArray[np.bool_]]:
         """Why the whole run is outside the claim, if it is, and the horizons that are inside."""

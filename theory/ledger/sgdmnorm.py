@@ -16,7 +16,9 @@ _FALLING_STEP = {
 _W = {"W": "sum(dot(s, x - u))"}
 _ETA = {"η stays between 1 and 2": "1 <= least(eta) and peak(eta) <= 2"}
 _COMMON_MINIMISER = {
-    "the comparator minimises every loss": "best_loss <= 1e-13*learner_loss and non_negative",
+    # What loss the comparator has left, even when multiplied by the correction, is only rounding.
+    "the comparator minimises every loss": """
+        non_negative and max_norm(peak(l))*best_loss <= 1e-13*learner_loss""",
     **_ETA,
     "ε is constant": "constant(eps)",
 }
