@@ -9,8 +9,9 @@ from online_convex.compiled.finite_sum_loop import finite_sum_program
 from online_convex.compiled.registers import Registers
 from online_convex.compiled.rounds import features_for_loop, loss_family
 from online_convex.finite_sums import FiniteSum
+from online_convex.parallel import Advance
 from online_convex.rows import Array
-from online_convex.sampling import Indices, Sampler, round_sizes
+from online_convex.sampling import Indices, Sampler, Sizes
 from online_convex.schedules import Schedules, Table
 from theory.finite_sum import FiniteSumMethod, Recall
 from theory.parameters import Settings
@@ -30,15 +31,17 @@ class Descent:
 
 
 def prepare(
-    method: FiniteSumMethod, settings: Settings, problem: FiniteSum, checkpoints: Indices
-) -> Callable[[np.random.SeedSequence, Callable[[int], None]], Descent]:
+    method: FiniteSumMethod,
+    settings: Settings,
+    problem: FiniteSum,
+    sizes: Sizes,
+    checkpoints: Indices,
+) -> Callable[[np.random.SeedSequence, Advance], Descent]:
     """Check and compile once, and return the function that makes a run from a seed.
 
     Its second argument hears of each stretch of rounds as it ends.
     """
     scheme, n, rounds = method.scheme, problem.n, int(checkpoints[-1])
-    Schedules(settings, 1, {"n": n})
-    sizes = round_sizes(scheme, settings, n, rounds)
     schedules = Schedules(settings, int(sizes.steps.sum()), {"n": n})
     losses, kind = loss_family(problem.loss, smooth=True)
     program = finite_sum_program(method.graph(settings.readings), losses, problem.rows.sparse)
@@ -56,7 +59,7 @@ def prepare(
     work = (sizes.stored[-1] + sizes.steps[0] * sizes.minibatch) * max(1, dimension // 256)
     stride = max(1, _STRETCH // int(work))
 
-    def run(seed: np.random.SeedSequence, advance: Callable[[int], None]) -> Descent:
+    def run(seed: np.random.SeedSequence, advance: Advance) -> Descent:
         sampler = Sampler(scheme, sizes, readings.get("snapshot", "last"), n, seed)
         registers = Registers(program, problem.start, problem.tensors)
         memory = (np.zeros(n), *np.zeros((3, dimension)))

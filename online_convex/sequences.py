@@ -55,6 +55,10 @@ class LossSequence:
             for first in count(1, size):
                 yield draw(np.arange(float(first), first + size))
 
+    def first_rows(self) -> Rows:
+        """The whole cycle, or a sample of the first rounds, to look at before a run."""
+        return self.cycle or next(self.blocks(np.random.SeedSequence(0)))
+
     def __str__(self) -> str:
         penalty = f" + {self.l2:g}/2 ‖x‖²" if self.l2 else ""
         return (

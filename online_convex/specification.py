@@ -232,7 +232,7 @@ def _suits(sequence: LossSequence) -> None:
         raise InputError("a portfolio lives on the simplex, so leave out --domain and --radius")
     if loss in LOSSES.values() and sequence.cycle is None:
         return
-    rows = sequence.cycle or next(sequence.blocks(np.random.SeedSequence(0)))
+    rows = sequence.first_rows()
     require_convex(sequence, rows)
     if loss.labels == "classes" and (np.abs(rows.labels) != 1).any():
         raise InputError(f"the {loss.name} loss needs two classes, which {sequence.name} lacks")

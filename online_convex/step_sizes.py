@@ -1,7 +1,7 @@
 """A method's settings for a problem, with a step derived from the problem where none is set."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +9,7 @@ import sympy
 
 from online_convex.evaluation import Evaluator
 from online_convex.finite_sums import FiniteSum
+from online_convex.schedules import Schedules
 from online_convex.sequences import LossSequence
 from theory.errors import InputError
 from theory.finite_sum import FiniteSumMethod
@@ -20,20 +21,23 @@ from theory.rule import Rule
 
 
 def online_settings(
-    rule: Rule, given: Mapping[str, Formula], sequence: LossSequence, rounds: int
-) -> Settings:
-    """Values may be formulas in t and in the length T of the run."""
-    settings = choose_settings(rule, given, ["t", "T"])
-    values = {
-        k: v.xreplace({sympy.Symbol("T"): sympy.Integer(rounds)})
-        for k, v in settings.values.items()
-    }
-    if "alpha" not in given:
+    rule: Rule, grid: Sequence[Mapping[str, Formula]], sequence: LossSequence, rounds: int
+) -> list[Settings]:
+    """Settings for each entry of the grid. Values may be formulas in t and in the length T."""
+    chosen = [choose_settings(rule, given, ["t", "T"]) for given in grid]
+    derived = {}
+    if any("alpha" not in given for given in grid):
         step = parse_number(rule.regret_step, "regret_step", ["t", "T", "D", "G", "d"])
         diameter = sequence.domain.diameter(sequence.dimension) if sequence.domain.bounded else 1.0
         constants = {"T": rounds, "d": sequence.dimension, "D": diameter}
-        values["alpha"] = _filled(step, constants | {"G": _steepest(sequence, diameter)}, True)
-    return replace(settings, values=values)
+        derived["alpha"] = _filled(step, constants | {"G": _steepest(sequence, diameter)}, True)
+    length = {sympy.Symbol("T"): sympy.Integer(rounds)}
+
+    def completed(settings: Settings, given: Mapping[str, Formula]) -> Settings:
+        values = {name: value.xreplace(length) for name, value in settings.values.items()}
+        return replace(settings, values=values if "alpha" in given else values | derived)
+
+    return list(map(completed, chosen, grid))
 
 
 def finite_sum_settings(
@@ -51,7 +55,10 @@ def finite_sum_settings(
             raise InputError(f"parameter {name} cannot depend on {symbol}")
         if not value.free_symbols:
             known = known | {name: float(value)}
-    return replace(settings, values=values)
+    settings = replace(settings, values=values)
+    # This checks the first round, so that the sizes of a round can be relied on from here.
+    Schedules(settings, 1, {"n": problem.n})
+    return settings
 
 
 def _filled(formula: Expr, constants: Mapping[str, float], derived: bool) -> Expr:
@@ -72,7 +79,7 @@ def _filled(formula: Expr, constants: Mapping[str, float], derived: bool) -> Exp
 
 def _steepest(sequence: LossSequence, diameter: float) -> float:
     """The largest gradient of the first rows, within half a diameter of the start."""
-    rows = sequence.cycle or next(sequence.blocks(np.random.SeedSequence(0)))
+    rows = sequence.first_rows()
     with np.errstate(all="ignore"):
         norms = np.sqrt(rows.squared_norms())
         reach = 0 if sequence.domain.kind == "simplex" else diameter / 2

@@ -1,7 +1,7 @@
 """`check`: every claim tried on its runs, with one verdict for each."""
 
 import shlex
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from os import PathLike
@@ -12,8 +12,7 @@ from optaudit.experiments import converge, regret
 from optaudit.progress import shown
 from optaudit.results import JSON_VERSION, Result, plain
 from theory.catalogue import find_claim
-from theory.claims import Claim
-from theory.errors import InputError
+from theory.claims import Claim, require_distinct
 from theory.ledger import LEDGER
 from verify.cases import Case, cases_for
 from verify.verdicts import Finding, Verdict, decisive
@@ -117,9 +116,7 @@ def check(*claims: str | Claim, progress: bool = True) -> Audit:
     Without arguments it tries the whole ledger.
     """
     named = {find_claim(claim): claim for claim in claims or LEDGER}
-    for name, count in Counter(claim.id for claim in named).items():
-        if count > 1:
-            raise InputError(f"two claims have the id {name}")
+    require_distinct(named)
     plan = {claim: cases_for(claim) for claim in named}
     total = len({(id(case), claim.method) for claim, cases in plan.items() for case in cases})
     # The ledger's claims about a method share its runs.

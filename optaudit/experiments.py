@@ -7,7 +7,6 @@ import numpy as np
 
 from online_convex.finite_sums import FiniteSum
 from online_convex.parallel import Progress
-from online_convex.schedules import Schedules
 from online_convex.sequences import LossSequence
 from online_convex.specification import finite_sum, loss_sequence, whole
 from online_convex.step_sizes import finite_sum_settings, online_settings
@@ -15,7 +14,7 @@ from online_convex.sweeps import Simulation, sweep
 from optaudit.progress import shown
 from optaudit.results import ConvergenceResult, RegretResult
 from theory.catalogue import claims_about, find_claim, find_finite_sum_method, find_rule
-from theory.claims import Claim
+from theory.claims import Claim, require_distinct
 from theory.errors import InputError
 from theory.finite_sum import FiniteSumMethod
 from theory.formulas import Formula
@@ -59,7 +58,7 @@ def regret(
     """
     rule = find_rule(method)
     sequence, last = _sequence(losses, options, rounds)
-    settings = online_settings(rule, parameters or {}, sequence, last)
+    (settings,) = online_settings(rule, [parameters or {}], sequence, last)
     extra = [whole("each horizon", horizon, 1, last) for horizon in np.ravel(horizons).tolist()]
     marks = sorted({*log_horizons(last, sequence.dimension), *extra})
     checked = _claims(rule, claims, bound, "regret")
@@ -106,7 +105,6 @@ def converge(
         else finite_sum(problem, **options)
     )
     settings = finite_sum_settings(found, parameters or {}, task)
-    Schedules(settings, 1, {"n": task.n})
     if runs is None:
         runs = task.runs if convergence.is_random(found, settings, task) else 1
     checked, seeds = _claims(found, claims, bound, "gap"), _seeds(seed, runs)
@@ -135,7 +133,7 @@ def simulate(
     sequence, last = _sequence(losses, options, rounds)
     if isinstance(parameters, Mapping):
         raise InputError("parameters is a list with one dictionary for each run")
-    grid = [online_settings(rule, given, sequence, last) for given in parameters]
+    grid = online_settings(rule, list(parameters), sequence, last)
     with shown(progress, rule.name) as report:
         return sweep(rule, grid, sequence, last, _seeds(seed, 1)[0], report)
 
@@ -181,7 +179,5 @@ def _claims(
             claims.append(claim)
     if bound is not None:
         claims.append(Claim(id="bound", method=method.name, quantity=quantity, bound=bound))
-    ids = [claim.id for claim in claims]
-    for repeated in {name for name in ids if ids.count(name) > 1}:
-        raise InputError(f"two claims have the id {repeated}")
+    require_distinct(claims)
     return claims

@@ -1,6 +1,7 @@
 """What a claim is, and the constants of a run in which claims are written."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 
@@ -76,6 +77,12 @@ class Claim:
 
     def condition(self, formula: str) -> Expr:
         return condition(_read(formula, self.id))
+
+
+def require_distinct(claims: Iterable[Claim]) -> None:
+    for name, count in Counter(claim.id for claim in claims).items():
+        if count > 1:
+            raise InputError(f"two claims have the id {name}")
 
 
 def _read(formula: Formula, what: str) -> Term:

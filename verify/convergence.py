@@ -73,7 +73,8 @@ def measure_gaps(
     """One run for each seed."""
     statements = [resolve(claim, settings, None) for claim in claims]
     marks = checkpoints(rounds, problem.rows.dimension)
-    descend = prepare(method, settings, problem, marks)
+    sizes = round_sizes(method.scheme, settings, problem.n, rounds)
+    descend = prepare(method, settings, problem, sizes, marks)
     first_gap = gaps_at(problem, problem.start[None])
     if not first_gap[0] < 1e100:
         raise InputError(f"the first gap is {first_gap[0]:.3g}, so scale the data or the start")
@@ -85,7 +86,6 @@ def measure_gaps(
         end = min([*overflown, descent.diverged_at or np.inf])
         return gaps, descent.evaluations, descent.iterates[-1:].copy(), end
 
-    sizes = round_sizes(method.scheme, settings, problem.n, rounds)
     # Runs of less than a millisecond would spend it waiting for each other.
     threaded = (sizes.steps.sum() * sizes.minibatch) * (20 + problem.rows.dimension) > 2e6
     gaps, evaluations, iterates, ends = zip(
