@@ -25,7 +25,8 @@ class Schedules:
         self._settings = settings
         self._known = settings.definitions | {sympy.Symbol(k): v for k, v in constants.items()}
         self._varying = {name for name, value in settings.values.items() if value.has(ROUND)}
-        sample = np.arange(1.0, min(last, 4096) + 1)
+        self._checked = min(last, 4096)
+        sample = np.arange(1.0, self._checked + 1)
         if last > 4096:
             sample = np.concatenate([sample, np.geomspace(4096, last, 256).round()])
         self._check(self.at(sample), set(settings.values))
@@ -36,7 +37,7 @@ class Schedules:
     def over(self, first: int, count: int) -> Evaluator:
         """An evaluator for rounds `first` to `first + count - 1`."""
         evaluate = self.at(np.arange(float(first), first + count))
-        if first + count > 4097:
+        if first + count - 1 > self._checked:
             self._check(evaluate, self._varying)
         return evaluate
 

@@ -263,3 +263,17 @@ def test_the_textbook_bound_of_gradient_descent_when_it_is_zero():
     result = optaudit.converge("gd", "mean", bound="gap_0*(1 - mu/L)**s")
     assert result.findings["bound"].verdict != "contradicted"
     assert result.constants["mu"] <= result.constants["L"]
+
+
+def test_landing_on_the_optimum_by_chance_is_not_convergence():
+    """Each round ends on the optimum or 1 away from it, at random."""
+    shared = {"runs": 1, "parameters": {"batch": 2, "step": 1}}
+    results = [optaudit.converge("bsug", "mean", seed=seed, **shared) for seed in range(10)]
+    assert any(result.gap < 1e-30 for result in results)
+    assert "linear" not in {result.behaviour for result in results}
+
+
+def test_a_schedule_is_checked_past_the_expected_length_of_a_random_round():
+    shared = {"rounds": 1, "runs": 50, "parameters": {"step": "where(t > 100, -1, 0.1)"}}
+    with pytest.raises(optaudit.InputError, match="step is -1 at t = 101"):
+        optaudit.converge("scsg", "mean", **shared)

@@ -51,7 +51,10 @@ def describe(rounds: Array, gaps: Array, resolution: float) -> Trend:
     if not clear.any():
         return Trend(Behaviour.UNDECIDED, "the gap is never larger than rounding error")
     if not clear[-1]:
-        return _descent(rounds, gaps, int(np.argmin(clear)), finished=True)
+        end = int(np.argmin(clear))
+        if mean[end:].max() > ABOVE_ROUNDING**3 * resolution:
+            return Trend(Behaviour.UNDECIDED, "the gap touches rounding error, but does not stay")
+        return _descent(rounds, gaps, end, finished=True)
     late = rounds >= rounds[-1] / 2
     if late.sum() < 6 or not clear[late].all():
         return Trend(Behaviour.UNDECIDED, "there are too few rounds above rounding to show a trend")
