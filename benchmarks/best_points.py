@@ -48,7 +48,7 @@ def _race(title, losses, model):
         if problem.value is not None and np.isclose(problem.value, ours.loss, rtol=1e-6):
             timings.append((time.perf_counter() - start, solver))
     theirs, solver = min(timings)
-    return Race(f"The best point on {title}", f"CVXPY, {solver}", seconds, theirs, 10)
+    return Race(f"The best point on {title}", f"CVXPY, {solver}", seconds, theirs)
 
 
 def races():

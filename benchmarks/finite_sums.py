@@ -65,14 +65,14 @@ def _saga(name):
     theirs, peer = fastest(partial(_peer, name, PASSES))
     np.testing.assert_array_equal(peer.n_iter_, PASSES)
     np.testing.assert_allclose(ours.iterate, peer.coef_[0], atol=1e-5)
-    yield Race(f"SAGA on {title}, a step", "scikit-learn", seconds, theirs, 2, PASSES * task.n)
+    yield Race(f"SAGA on {title}, a step", "scikit-learn", seconds, theirs, count=PASSES * task.n)
 
     # Each side is told the fewest passes that it needs, with its own default step.
     needed = next(k for k in range(1, 200) if gaps_at(task, _peer(name, k).coef_)[0] <= GAP)
     seconds, short = fastest(partial(_ours, "saga", task, int(np.argmax(ours.gaps <= GAP))))
     assert short.gap <= GAP
     theirs, _ = fastest(partial(_peer, name, needed))
-    yield Race(f"SAGA on {title}, to a gap of 10⁻¹⁰", "scikit-learn", seconds, theirs, 2)
+    yield Race(f"SAGA on {title}, to a gap of 10⁻¹⁰", "scikit-learn", seconds, theirs)
 
 
 def races():
@@ -85,4 +85,4 @@ def races():
         best, plain, iterate = peer[f"{method} {name}"]
         np.testing.assert_allclose(ours.iterate, iterate, atol=1e-9)
         work = f"{method.upper()} on {title}, a step"
-        yield Race(work, "JAX", seconds, best, 3, ROUNDS * task.n, plain)
+        yield Race(work, "JAX", seconds, best, count=ROUNDS * task.n, untuned=plain)

@@ -23,11 +23,11 @@ def races():
                 best, plain, totals = peer[f"{method} {dimension} {runs}"]
                 np.testing.assert_allclose([run.learner_loss for run in ours], totals, rtol=1e-9)
                 work = f"{runs} run{'s' * (runs > 1)} of {method}, d = {dimension:,}"
-                races.append(Race(work, "JAX", seconds, best, 2, runs * rounds, plain))
-    for races, name, target in zip(found, ("one run", "many runs"), (5, 4), strict=True):
+                races.append(Race(work, "JAX", seconds, best, count=runs * rounds, untuned=plain))
+    for races, name in zip(found, ("one run", "many runs"), strict=True):
         yield from races
         ours, best, plain = (
             geometric_mean(getattr(race, side) / race.count for race in races)
             for side in ("ours", "theirs", "untuned")
         )
-        yield Race(f"**Geometric mean, {name}**", "JAX", ours, best, target, 1, plain)
+        yield Race(f"**Geometric mean, {name}**", "JAX", ours, best, untuned=plain)

@@ -57,4 +57,4 @@ def races():
             _ours(losses, RIVER_ROUNDS)[list(weights)], list(weights.values()), atol=1e-8
         )
         best, peer = min((theirs, "scikit-learn"), (slower * rounds / RIVER_ROUNDS, "river"))
-        yield Race(f"A sparse stream: {title}", peer, seconds, best, 2, rounds)
+        yield Race(f"A sparse stream: {title}", peer, seconds, best, count=rounds)

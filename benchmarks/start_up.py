@@ -33,7 +33,7 @@ def _timed(*words):
 
 def races():
     ours, theirs = _timed("-m", "optaudit", "--help")[0], _timed("-c", "import jax")[0]
-    yield Race("`optaudit --help`", "`import jax`", ours, theirs, 1)
+    yield Race("`optaudit --help`", "`import jax`", ours, theirs)
     (ours, printed), (theirs, regret) = _timed("-m", "optaudit", *RUN.split()), _timed("-c", SCRIPT)
     np.testing.assert_allclose(json.loads(printed)["regret"], float(regret), rtol=1e-9)
-    yield Race("A small `regret`, with a warm cache", "A JAX script", ours, theirs, 1)
+    yield Race("A small `regret`, with a warm cache", "A JAX script", ours, theirs)

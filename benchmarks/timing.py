@@ -2,19 +2,20 @@
 
 import os
 import time
-from typing import NamedTuple
+from dataclasses import KW_ONLY, dataclass
 
 REPEATS = 7
 
 
-class Race(NamedTuple):
+@dataclass(frozen=True)
+class Race:
     """The seconds that one work takes us and a peer. The results have been checked equal."""
 
     work: str
     peer: str
     ours: float
     theirs: float
-    target: float
+    _: KW_ONLY
     count: int = 1
     """How many steps the work has, if the time of one is to be shown."""
     untuned: float | None = None
@@ -70,9 +71,8 @@ def print_races(races):
     def cells(race):
         ratio = race.theirs / race.ours
         times = (_duration(seconds / race.count) for seconds in (race.ours, race.theirs))
-        target = f"{race.target}×" + ", missed" * (ratio < race.target)
         untuned = f"{race.untuned / race.ours:.1f}×" if race.untuned else ""
-        return [race.work, race.peer, *times, f"{ratio:.2f}×", target, untuned]
+        return [race.work, race.peer, *times, f"{ratio:.2f}×", untuned]
 
-    headers = ["Work", "Peer", "optaudit", "The peer", "Ratio", "Target", "JAX without the flag"]
+    headers = ["Work", "Peer", "optaudit", "The peer", "Ratio", "JAX without the flag"]
     print_table(headers, map(cells, races))
