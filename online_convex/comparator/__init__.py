@@ -1,4 +1,14 @@
-"""The best fixed point in hindsight, with a certificate of how far from best it can be."""
+"""The best fixed point in hindsight, with a certificate of how far from best it can be.
+
+Linear losses have a closed form, and kinks or formulas on a line are bisected. Others get Newton's
+method, after accelerated descent if they are smooth and in many dimensions. Above 3,000 dimensions,
+or for a kink written with `where`, it is dual coordinate ascent. The answer is never worse than the
+run's start, the domain's centre, or the previous horizon's best point.
+
+Solves aim at a relative gap of 10⁻¹⁰. On wide data `regret` stops at a gap below 0.5% of the regret
+and 10⁻⁵ of the loss at the centre, or after about 1,500 passes. If the infimum is approached along
+some rows only, a point within the gap may be reported as best.
+"""
 
 import math
 from collections.abc import Callable

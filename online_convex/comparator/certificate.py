@@ -2,6 +2,9 @@
 
 A convex loss lies above any mixture of its tangents. Give each row such a line: their sum is a
 linear function below the objective, and its least value over the domain is known in closed form.
+
+This is done in floating point. On all of space the lines must sum to a constant, which is accepted
+to a relative 10⁻¹², and columns that cancel to 10⁻¹⁴ count as dependent.
 """
 
 import math

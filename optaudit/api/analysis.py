@@ -45,7 +45,17 @@ means nothing in its setting."""
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Analysis(Plotted):
-    """What `analyze` found."""
+    """What `analyze` found.
+
+    Its JSON has `settings`, with one object for each. Their keys are `on`, `verdict`, `reason`, the
+    texts `theorem`, `proof` and `latex`, `details`, and these figures, or null:
+
+    - `upper` is the proved factor ρ a step on the distance to the optimum, or on a finite sum its
+      root mean square. `lower` is a factor that some problem attains.
+    - `floor` is the mean square distance that noise of size `sigma` may leave.
+    - `order` p and `constant` C bound the gap by C L R²/T^p, the least ‖∇f‖² by C L gap₀/T^p, or
+      the regret by C G D T^p.
+    """
 
     question: Question
     settings: Mapping[str, Answer]

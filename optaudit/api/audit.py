@@ -39,7 +39,16 @@ from verify.verdicts import Attempt, Verdict
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Audit(Shown):
-    """What `check` found."""
+    """What `check` found.
+
+    Its JSON has `claims`, each with `id`, `verdict`, `reason`, `caveat` and `runs`. A convergence
+    claim also has `measured`, the verdict of its runs alone, and `searches`, each with a `name`, a
+    `reason` and a `verdict`, which is null if it found nothing.
+
+    A claim about an experiment has `measure`, `control`, `seeds`, the settings that it `turns_on`,
+    and `parts`. A part has its `variant`, whether that `fits` the paper, `label`, `verdict`,
+    `mean`, `interval`, `claimed`, and one of `values` for each seed.
+    """
 
     rulings: tuple[Ruling, ...]
     outcomes: tuple[Outcome, ...] = ()

@@ -27,7 +27,11 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Proofs(Shown):
-    """What `prove` found."""
+    """What `prove` found.
+
+    Its JSON has `claims`, each with `id`, `verdict`, `reason` and `caveat`. One that was asked for
+    by name has its `steps`, or `published_steps`.
+    """
 
     claims: tuple[Exact, ...]
     detailed: bool

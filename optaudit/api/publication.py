@@ -45,7 +45,11 @@ class Publication(Shown):
 def publish(
     *names: str, out: str | PathLike[str] = "build/paper", progress: bool = True
 ) -> Publication:
-    """Build the named items into `out`. By default all, but for those that need a missing extra."""
+    """Build the named items into `out`. By default all, but for those that need a missing extra.
+
+    The result's `paths` are the files. Its JSON has `folder`, `skipped`, and `items` with each
+    one's `name`, `caption` and `files`.
+    """
     wanted, folder = list(map(find_item, dict.fromkeys(names or every_item()))), Path(out)
     output.check(folder, [item.name for item in wanted])
     files: dict[str, bytes] = {}

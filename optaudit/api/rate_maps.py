@@ -14,6 +14,8 @@ _MARKS = {"cycle": "()", "quadratic": "██", None: " ?"}
 
 @dataclass(frozen=True, eq=False, repr=False)
 class RateMap(Plotted):
+    """Proved rates over two parameters. A cell's `failure` is `cycle`, `quadratic` or None."""
+
     grid: Grid
     L: float
     mu: float

@@ -26,7 +26,10 @@ _LAST_STEPS = 50
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Reproduction(Shown):
-    """The runs in a folder, after `reproduce` has added those that it lacked."""
+    """The runs in a folder, after `reproduce` has added those that it lacked.
+
+    Its JSON has `claims` as for `Audit`, `folder`, `trained` and `arms`.
+    """
 
     folder: Path
     trained: int

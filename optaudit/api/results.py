@@ -34,7 +34,16 @@ class _RunResult(Plotted, Result):
 
 
 class RegretResult(_RunResult, MeasuredRegret):
-    """Losses and regret are sums over the rounds, and means over the runs."""
+    """Losses and regret are sums over the rounds, and means over the runs.
+
+    Its JSON has `method`, `parameters`, `problem`, `notes`, the number of `runs`, `claims`, and
+    these attributes: `rounds`, `learner_loss`, `best_loss`, `regret`, `regret_low`, `regret_high`,
+    `certified_gap`, `best_point_exists`, `against`, `exponent`, `horizons`, `regrets`, `point`,
+    `columns`, `constants`, `diverged_at` and `bounds`.
+
+    Each of its `findings` has `verdict`, `reason`, `ratio`, `exponent`, and the arrays `measured`
+    and `bound`. A bound that was given as a formula has the id `bound`.
+    """
 
     def _json(self) -> dict[str, Any]:
         names = """rounds learner_loss best_loss regret certified_gap best_point_exists exponent
@@ -43,7 +52,16 @@ class RegretResult(_RunResult, MeasuredRegret):
 
 
 class ConvergenceResult(_RunResult, MeasuredConvergence):
-    """Gaps are P(w) - P*, and means over the runs."""
+    """Gaps are P(w) - P*, and means over the runs.
+
+    Its JSON has `method`, `parameters`, `problem`, `notes`, `runs`, `claims`, `resolution` (the gap
+    that rounding could explain), and these attributes: `rounds`, `optimum`, `certified_gap`,
+    `objective`, `measure`, `gap`, `gaps`, `checkpoints`, `behaviour`, `rate`, `floor`,
+    `gradient_evaluations`, `point`, `columns`, `constants`, `diverged_at` and `bounds`.
+
+    `rate` and `floor` have a `value`, `low` and `high`. On a sum that is not convex,
+    `squared_gradient` and `squared_gradients` take the place of the optimum and the gaps.
+    """
 
     def _json(self) -> dict[str, Any]:
         names = """rounds optimum gap behaviour rate floor gradient_evaluations diverged_at

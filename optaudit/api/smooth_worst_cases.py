@@ -32,7 +32,10 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SmoothWorstCase(Plotted, SmoothBracket):
-    """What `worst_case` found on smooth functions."""
+    """What `worst_case` found on smooth functions.
+
+    Its JSON has `lower`, `upper`, `method`, `parameters`, `rounds`, `on`, `quantity`, `L` and `mu`.
+    """
 
     @property
     def function(self) -> WorstFunction | None:

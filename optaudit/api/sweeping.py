@@ -1,4 +1,10 @@
-"""`sweep`: `regret` or `converge` for every method, setting and seed of a grid."""
+"""`sweep`: `regret` or `converge` for every method, setting and seed of a grid.
+
+A row is stored as `rows/METHOD_DIGEST.json`, with the `format` `optaudit-sweep` and the `version`
+1. Its `job` has `method`, `parameters`, `seed`, `runs`, and in `inputs` a digest of all else that
+the row depends on. DIGEST is 16 hexadecimal digits of the job's SHA-256. Its `result` has the row's
+columns after `seed`. A survey stores its rows alike.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -80,6 +86,10 @@ def sweep(
     **options: Any,
 ) -> "pd.DataFrame":
     """Run `regret` or `converge` over a grid, and return a frame with one row for each run.
+
+    The columns are `method`, each axis, `seed`, the run's figures, and for each claim `verdict:ID`
+    and `bound:ID`. An axis that is named like another column is `set:NAME`. The command's JSON has
+    the `rows`, and the CSV's name in `file`.
 
     Args:
         command: "regret" or "converge".

@@ -39,7 +39,11 @@ _FAMILY = ("sgdmnorm", "sgdmnorm-capped", "sgdm")
 
 @dataclass(frozen=True, eq=False, repr=False)
 class WorstCase(Plotted, Bracket):
-    """What `worst_case` found."""
+    """What `worst_case` found.
+
+    Its JSON has `lower`, `upper`, `method`, `parameters`, `rounds`, `lipschitz`, `diameter`,
+    `projected` and `gradient_norms`.
+    """
 
     parameters: Mapping[str, Formula]
     """As they were given."""
@@ -150,7 +154,11 @@ def _online(
 
 @explains_arguments
 def worst_function(certificate: str | PathLike[str]) -> WorstFunction | Envelope:
-    """The function in a saved counterexample on smooth functions, to replay it yourself."""
+    """The function in a saved counterexample on smooth functions, to replay it yourself.
+
+    It has `value(x)`, `gradient(x)`, `penalty(x)`, `prox(x, step)`, `start`, `optimum`, `horizon`
+    and `L`, in floating point.
+    """
     try:
         return function_of(fields.CERTIFICATE.parse(Path(certificate)))
     except InputError as error:

@@ -68,7 +68,11 @@ def recheck(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Check a proof or a certificate in exact or interval arithmetic, or replay a record."""
+    """Check a proof or a certificate in exact or interval arithmetic, or replay a record.
+
+    The JSON has the claim's `id`, the `verdict`, the `reason`, and the lines that were `checked`.
+    For a folder, `files` has one such object for each.
+    """
     from optaudit.render.pages import JSON_VERSION
     from verify import kernel
     from verify.falsifier import counterexample_records

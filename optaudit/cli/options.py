@@ -42,7 +42,7 @@ def _reading(name: str, kind: Any, text: str) -> Any:
 
 REGRET = {
     "losses": option(str, "A named sequence, or a formula in x and t.", metavar="NAME"),
-    "radius": option(float, "Project onto a ball about 0, or size the box."),
+    "radius": option(float, "Project onto a ball about 0, or size the box. Default: 1."),
     "domain": option(str, "space, ball, box or simplex."),
     "comparator": option(str, "Measure regret against this point, written as for --start."),
     "adversary": option(str, "Choose each label from z, y, x and t.", metavar="FORMULA"),
@@ -59,7 +59,7 @@ SHARED = {
     "l2": option(float, "Add (LAMBDA/2)|x|^2 to each loss.", metavar="LAMBDA"),
     "rounds": option(float, "How many rounds, such as 1e6.", metavar="N"),
     "parameters": option(list[str], "Set a parameter or reading.", "--set", metavar="NAME=VALUE"),
-    "runs": option(int, "Repeat a random run."),
+    "runs": option(int, "How many times to repeat a random run. Results are means."),
     "seed": option(int, "Fix the random draws. Default: 0."),
     "bound": option(str, "Check a bound written in the run's constants.", metavar="FORMULA"),
     "claims": option(list[str], "Check your own claim too.", "--claim", metavar="FILE.py:NAME"),

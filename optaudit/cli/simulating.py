@@ -30,13 +30,39 @@ _GRID = {
 
 @with_options(options.REGRET | options.SHARED | _ONCE)
 def regret(method: Method, **given: Any) -> None:
-    """Play a method against a loss sequence, and check its regret against bounds."""
+    """Play a method against a loss sequence, and check its regret against bounds.
+
+    Round t has the loss LOSS(a.x, y) for a row (a, y), and the rows are cycled. A formula for
+    --loss is in the prediction z and the label y. By default a file is passed over once, a
+    three-cycle has 1e6 rounds, and any other sequence 1e5.
+
+    Files and formulas are played on all of space, portfolios on the simplex, and named sequences on
+    the unit ball. Runs start at 0 or at uniform weights. Counterexamples have their own domain and
+    start. At a kink the gradient is the right derivative, but the hinge's is 0.
+
+    A formula for --set may use t, T, d, D and G. Unless alpha is set, it is D/(G*sqrt(t)), or a
+    form without G for a method that normalises its steps. D is the domain's diameter, or 1 on all
+    of space, and G the largest gradient of the first rows within D/2 of the start.
+    """
     _run("regret", method, given)
 
 
 @with_options(options.CONVERGE | options.SHARED | _ONCE)
 def converge(method: Method, **given: Any) -> None:
-    """Run a method on a finite sum, and tell linear convergence from a plateau."""
+    """Run a method on a finite sum, and tell linear convergence from a plateau.
+
+    It minimises the mean of LOSS(a.w, y) over the rows, with the penalties. Runs start at 0, or at
+    1 on a formula and where the optimum is 0. By default there are 100 rounds, and a random method
+    makes 10 runs, or 1,000 on `mean`.
+
+    A formula for --problem is a function of x on a line. If it uses i, the problem is its mean over
+    i = 1 to --size, by default 100. With total, mean, dot or a squared norm it is a sum over the
+    coordinates, which i numbers. Each is then a row, so its own smoothness is L_P.
+
+    A formula for --set may use n, d, L, L_P, mu, kappa, batch, inner, the step t and the round s.
+    An online rule gets one row's gradient unless batch is set. If its alpha is a plain number, it
+    runs with 1/(4*L*sqrt(t)), which no theorem backs.
+    """
     _run("converge", method, given)
 
 

@@ -1,4 +1,9 @@
-"""The study's convex half. `python -m paper.cap.convex FILE` runs it and records the result."""
+"""The study's convex half. `python -m paper.cap.convex FILE` runs it and records the result.
+
+The file is gzipped JSON with the `format` `optaudit-cap-convex`, the `version` 1, and `contests`.
+Each has its `sequence`, its `rounds`, and for each method the chosen a in `steps` and every seed's
+regret in `regrets`.
+"""
 
 import sys
 from collections.abc import Mapping, Sequence

@@ -1,6 +1,20 @@
 """A finite sum: P is the mean of n convex L-smooth losses, and is μ-strongly convex.
 
 With a loop, round s starts from a snapshot and t counts its steps. Without one, t counts all steps.
+
+A proof may use `x`, the optimum `u`, the mean loss `P(v)`, one row's `f(v)`, their gradients
+`grad_P(v)` and `grad_f(v)`, and the expectation `E(e)`. The state's entries are as before step t.
+
+With a loop of `inner` steps, f is step t's row, `snap` the snapshot, and `after(e, r)` is e in
+round r. `a` is the direction that step t would take from the snapshot, and `move` is
+`-step*(grad_f(x) - grad_f(snap) + a)`. `stored` rows are drawn before the loop, or else n, and
+`size` are left at step t. `slope` is ∇P at the snapshot, and `variance` the expected variance of
+the rows' gradients there. `p.rule` writes out `a`, and the loop's variables in steps t + 1 and 1.
+
+Without a loop, `start` is the first x, and f's row is uniform and independent of the run. `table`
+is the table's vector at that row, and `table_mean` the mean of all. The axioms `first step` and
+`later step` take the place of `p.rule`, and an assumption such as `n == 100` puts that number into
+every formula. An entry whose name is taken gets a `_` after it.
 """
 
 from theory.expressions import Shape

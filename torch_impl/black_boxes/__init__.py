@@ -1,4 +1,9 @@
-"""Any PyTorch optimizer as the falsifier probes it: a black box, in float64 on the CPU."""
+"""Any PyTorch optimizer as the falsifier probes it: a black box, in float64 on the CPU.
+
+It gets one parameter, which is projected by clamping. It is tried with a plain gradient, a closure,
+a gradient with a graph and a sparse one, on a vector and on a 2 × 2 matrix. `train()` is called if
+it exists, and the last point is read after `eval()`.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence

@@ -35,6 +35,14 @@ _HOST_NUMBERS = True
 class RuleOptimizer(torch.optim.Optimizer):
     """The optimizer that a rule describes.
 
+    Groups may differ in anything but the readings. A formula for `lr` is kept as its first value
+    times `lr_shape`, so that schedulers can scale it. `weight_decay` is added to the gradient
+    before any norm is taken. A rule that reads `loss` needs a closure, which must return the same
+    number in every process.
+
+    Parameters with the same history step together, and each further history costs as much as
+    another group. A group's `"scalars"` are those of the longest history in the last step.
+
     Args:
         params: Tensors or parameter groups, as for any optimizer.
         rule: A rule, a built-in name, or FILE.py:NAME.

@@ -40,6 +40,19 @@ _REPEATED_DRAWS = 16
 class VarianceReduced(torch.optim.Optimizer):
     """A method whose `step` is one round on a mean of losses.
 
+    The model is one parameter group, in one process. Formulas take μ as 0, and a parameter whose
+    default needs L must be set. `"sarah"` takes `inner=n` and `snapshot="last"`. A table of all
+    rows must fit twice into `memory`.
+
+    A `Dataset` is read in the main process, once for each gradient, and its random transforms are
+    replayed like dropout. Buffers advance once in each step, with the gradient at the iterate, and
+    batch norm needs a `batch_size` above 1. A gradient of many rows is added up from pieces as
+    large as a step's.
+
+    A round that is interrupted is undone. A method that keeps vectors between rounds starts again
+    when its state is cleared, or a layer is frozen or thawed. `param_groups[0]["evaluations"]`
+    counts gradients as the methods' authors do.
+
     Args:
         model: The module whose parameters are trained. They form one parameter group.
         n: A `Dataset`, or the number of examples.

@@ -1,6 +1,10 @@
 """The patterns to try, the likeliest first. No method is known here.
 
 Nearly all have gradients that almost cancel, since then the least bias decides the drift.
+
+A fixed list of about 1,100 comes first, with shapes modelled on the known counterexamples, and then
+random ones. Periods go up to 8,192 and scales from 10⁻⁹ to 10⁹, in 1, 2 or 4 coordinates. The
+losses are g·x, |g|·|x - b| and |g|·(x - b)²/2, where b is the best wall less the sign of g.
 """
 
 from collections.abc import Iterator, Sequence

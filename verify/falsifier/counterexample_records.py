@@ -1,4 +1,9 @@
-"""A black box's counterexample as a file. It is only data: replaying needs the optimizer named."""
+"""A black box's counterexample as a file. It is only data: replaying needs the optimizer named.
+
+It is JSON with the `format` `optaudit-counterexample` and the `version` 1. It holds the `method`,
+its `options`, the libraries' `versions`, the `phases` with their power of ten in `exponent`, the
+`loss`, the walls `best` and `far`, the `rounds`, and each of the `runs`.
+"""
 
 import shlex
 from dataclasses import dataclass, replace

@@ -2,6 +2,11 @@
 
 The drift of some whole periods is the net move away from the best wall, over the distance
 travelled. It lies in [-1, 1], and a step size or a warm-up does not change it.
+
+A transient is no failure. So the drift and the speed must settle at two lengths in a row, from
+16,384 rounds on, and their decline, carried on as a term in 1/√t, must leave three quarters. Nor is
+a long warm-up: the drift must outlast a fast-forward of the method's clocks by over 10¹⁴ rounds. If
+that makes the largest move grow, as a cap that is opening does, a longer one must not.
 """
 
 from collections.abc import Callable, Sequence

@@ -2,6 +2,9 @@
 
 The method is held at the far wall with a constant step, and its state is read at whole periods.
 Only its own history can then change it. Each entry must recur, or be fast-forwarded to its end.
+
+Counts, sums and moving averages pass. An entry that grows as √t or log t without following from one
+of these does not, and nor does a list that keeps growing.
 """
 
 from collections.abc import Sequence

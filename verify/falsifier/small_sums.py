@@ -1,6 +1,10 @@
 """The search for a small sum of quadratics on which a finite-sum method surely fails.
 
 The kernel's own arithmetic decides each sum, so whatever is found has a certificate.
+
+Up to twelve sums are tried: three patterns of curvature, with the three least numbers of rows that
+the parameters allow, and with 10. An irrational parameter is rounded to six digits. The method must
+be linear in its vectors, have no geometric draw, and have rounds that become all alike within 256.
 """
 
 import math

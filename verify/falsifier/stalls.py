@@ -1,4 +1,9 @@
-"""Long runs on small least-squares problems, for a method that exact arithmetic cannot decide."""
+"""Long runs on small least-squares problems, for a method that exact arithmetic cannot decide.
+
+Eight runs are made on each of three problems. The method is contradicted if they blow up, or if the
+mean gap has moved and then keeps 90% of its size while the run grows 30 times as long. It is not
+accused while a parameter is still changing, unless that is a step which has died away.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

@@ -1,4 +1,9 @@
-"""The kind `common-minimiser`: a short run on losses |⟨a, x⟩ - b| that all vanish at one point."""
+"""The kind `common-minimiser`: a short run on losses |⟨a, x⟩ - b| that all vanish at one point.
+
+a and b cycle through `rows` and `labels`, and each coordinate is a tensor of its own. Every loss
+must be exactly 0 at `comparator`. The rounds up to `horizon` are played in intervals from `start`,
+without projection and with a step c/t^p. No iterate may be at a kink.
+"""
 
 import operator
 from fractions import Fraction

@@ -1,8 +1,30 @@
 """The kind `drift`: a rule that moves against the sum of its gradients, for ever.
 
-Rounds come in blocks. A block has the gradients `rise` if it begins at x ≤ 0, and otherwise `fall`.
-Both have a positive sum, so the best point is at a wall far below 0. If `rise` never moves the rule
-down and `fall` never moves it up, it stays near 0. docs/certificates.md has the argument in full.
+On the line, from x = 0 and without projection, the losses are g_t x + h(x). A block plays the list
+of gradients `rise` so many `repeats` if it begins at x ≤ 0, and otherwise `fall`. The rule is
+deterministic, so that is one fixed sequence. Both lists have one length and a positive sum. h is 0
+above the `wall` a. Its slope falls evenly to -c at a - 0.001 and stays there, where c is twice the
+larger mean of the lists. So the losses are convex and differentiable, and at every late horizon the
+best point is in [a - 0.001, a].
+
+The step is α_t = b/t^p, with fractions b > 0 and p ≥ 0. Let Z be the states with |x| ≤ `margin` and
+each entry of the memory between its ends in `box`. Let a block have P rounds.
+
+1. The first `blocks` are played in intervals, and must end in Z. Call the next round t₀.
+2. One rise is evaluated from all of Z with x ≤ 0, and one fall with x ≥ 0. In each round t is all
+   of [t₀, ∞), so the results hold for every later block. The memory must end in the box.
+3. Let the moves be α_t d_t, and S_j the sum of a block's first j values of d. By Abel's summation
+   the block moves x by α_t times a weighted mean of S_1 … S_P, in which the weight of S_P is least
+   at t₀. That mean must be positive for a rise and negative for a fall, and α at t₀ times it must
+   be within the margin.
+4. So a block moves x towards 0, and passes it by at most the margin. By induction every later block
+   begins in Z. The same sums enclose x within a block, where it must stay above the wall.
+5. Step 2 also encloses what any later block adds to each sum and extreme of the claim. A formula in
+   t alone is summed instead over stretches that grow by a sixteenth.
+
+A bound is refuted if at the `horizon`, which ends a block, every assumption surely holds and the
+quantity is surely above it. A limit has no horizon. It is refuted if the assumptions hold at all
+late horizons and every later block adds some r > 0 to the regret, for then liminf R(T)/T ≥ r/P.
 """
 
 from dataclasses import dataclass

@@ -4,6 +4,10 @@ The losses are h (w - b_i)²/2, for points with mean 1 and variance 1. From its 
 linear method applies one linear map to the mean products of its vectors. So the mean square
 distances obey a linear recurrence, and are o(ρ^(2t)) only if the shortest has no root of size ρ²
 or more.
+
+The fields are the number of `rows`, the `curvature` h, the `start` (3 if left out), and `constants`
+with any of `L`, `mu` and `mu_each` (h if left out). A bound must fail after `rounds`. For a limit,
+ρ is the `factor`, or else 1. The method's parameters must be constant.
 """
 
 from collections.abc import Mapping

@@ -2,6 +2,11 @@
 
 Once the rounds are all alike, each applies one linear map to the moments. So the gaps obey a linear
 recurrence, and they tend to 0 only if every root of the shortest one is inside the unit circle.
+
+The losses are c_i (w - b_i)²/2 for the `curvatures` c_i ≥ 0 and the `points` b_i, and the run
+begins at `start`. Parameters are formulas in t, s and the sum's constants. A bound must fail after
+`rounds`. For a limit, intervals must show that the rounds after those are all alike. With D
+distinct moments, 2D gaps give the recurrence, and the test of Schur and Cohn places its roots.
 """
 
 from collections.abc import Mapping, Sequence

@@ -4,6 +4,14 @@ The file lists points with their values and gradients. The method is played from
 whenever it or the claim asks about a point, the answer is that of the nearest listed one. If the
 points asked about meet the setting's inequality in pairs, with those answers, some function of the
 class gives just these answers (Taylor, Hendrickx and Glineur 2017). A penalty is treated alike.
+
+- `function` has triples of a point, its value and its gradient. For a method that calls `prox`,
+  `penalty` has triples with a subgradient.
+- The run goes from `start`, with its state at 0 and no noise, and the bound must fail after
+  `horizon` steps. `optimum` is u. For `nonconvex`, the least value `best` takes its place.
+- `constants` and `parameters` give a number to whatever the claim leaves open.
+- For a claim about finite sums, `one_row` is `strongly-convex` or `convex`. The function is then
+  each of n = `copies` losses, by default 1, and `parameters` are formulas.
 """
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence

@@ -2,6 +2,11 @@
 
 Each curvature is written as its share of the way from the least that the class allows to L, so the
 function is in the class whatever its constants are.
+
+The fields are those of `interpolation`, with these in place of the triples. The curvature changes
+at the `knots`, which are rising values of x - u, and `shares` has each piece's. For `prox`, the
+penalty is `weight`·|x - u| - `tilt`·(x - u), and the function has the slope `tilt` at u. For
+`nonconvex` it must never fall away from u.
 """
 
 from collections.abc import Sequence

@@ -1,6 +1,15 @@
-"""An upper bound on regret over T rounds, from multipliers that make a quadratic form non-negative.
+"""The kind `multipliers`: an upper bound on regret over T rounds.
 
-Lengths are in units of D and gradients in units of G. Point 0 is the comparator, at the origin.
+Linear losses are the worst, so regret and every constraint are quadratic forms in the gradients and
+the iterates. Lengths are in units of D and gradients in units of G. Point 0 is the comparator, at
+the origin. The constraints are that no gradient is longer than 1, that no two points are more than
+1 apart, and that no projection's normal makes an acute angle with the way to another point.
+
+The file has `method`, `settings`, `rounds`, `lipschitz`, `diameter`, `projected`, the `bound`, and
+for those constraints in that order the `multipliers`, in whole numbers of 2⁻³⁰. The form Σ
+multiplier × constraint - regret is not negative if it is diagonally dominant once a guessed
+Cholesky product is taken away. Then regret is at most G D times the sum of the multipliers of the
+gradients and the pairs.
 """
 
 from collections.abc import Iterator, Sequence

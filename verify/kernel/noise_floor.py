@@ -3,6 +3,12 @@
 Measured from the optimum, every iterate of a round is a fixed combination of the snapshot and of
 the b's in the order drawn. So a round takes the expected gap from G to contraction·G + noise, and
 if the noise is positive the gap never tends to zero.
+
+The b's are the n `points`, with variance σ², and the assumptions are tested for a run from `start`.
+A round draws one batch without replacement, and leaves only its snapshot to the next. So for an
+iterate w = A w̃ + Σ c_p b_p,
+
+    E w² = A² E w̃² + σ² (n Σ c_p² - (Σ c_p)²)/(n - 1).
 """
 
 import math

@@ -1,8 +1,21 @@
 """The kind `periodic`: on a box, a rule that every late period moves away from the best wall.
 
-The rule's memory is enclosed at the start of a period, and x only by the box itself. If a period
-at any t ≥ t₀ maps that enclosure into itself and has a net move the wrong way, x tends to the far
-wall. docs/certificates.md has the argument in full.
+The period is a list of `phases`, each with its `rounds` and a `gradient` for each coordinate. The
+`loss` is `linear`, `absolute` or `quadratic`. Every coordinate has the walls `best` and `far`, and
+the first one's gradients must make `best` its best point.
+
+The step is α_t = a/(t + s)^p with 0 < p ≤ 1, and the move is α_t d_t. x is enclosed by the walls
+alone, so nothing depends on the start. `box` has a pair of ends, or null for none, for each entry
+of the memory and each coordinate. An entry that α flows into is enclosed over α. The optional
+`split` names an entry that is halved, up to four times, in a round whose jump would widen it.
+
+1. The first `periods` are played in intervals, and must end with the memory in `box`.
+2. One period is evaluated from all of `box`, with t the whole interval from there to ∞. It must end
+   in `box`, with every d bounded, and the first coordinate's summing to δ > 0 towards `far`.
+3. So a late period moves x by at least α_t δ/2, or ends within O(α_t) of `far`. The steps have no
+   finite sum, so x tends to `far`.
+4. The other coordinates move by O(α_t) in a period, and so beat their own best points by o(1) a
+   round. Hence liminf R(T)/T is at least the first coordinate's mean excess loss at `far`.
 """
 
 from collections.abc import Iterator

@@ -2,6 +2,11 @@
 
 The bound less the quantity is a sum of interpolation inequalities with the file's weights, of each
 point's height above the least that it can be, and of a quadratic form that is positive definite.
+
+The claim is stated in full, with an assumption such as `T == 10`. `function` and `penalty` list
+`[i, j, weight]` for the inequality that bounds the value at point i by the tangent at point j.
+Points are numbered as they are asked about, from the optimum if there is one. `shares` weighs the
+points among which the least gradient is taken.
 """
 
 from collections.abc import Mapping, Sequence

@@ -1,4 +1,13 @@
-"""A user's method with draws, a loop or tables, as formulas. It extends `stated_rules`."""
+"""A user's method with draws, a loop or tables, as formulas. It extends `stated_rules`.
+
+`draws` has each draw's law and size, as in `"i": {"subset": "1"}`. The laws are `subset`, `sample`,
+`coin`, `uniform` and `geometric`. `loop` has its `length`, the step `kept`, each variable's `first`
+and `following` value, and the `draws` of a step.
+
+In formulas, `loop_w` is a variable of the loop, `loop_step` its step, `drawn_i` a draw and
+`all_rows` all rows. They may call `batch_gradient(v, rows)`, `batch_loss(v, rows)`, `row(rows, k)`,
+`table(v, rows)`, `store(table, rows, v)`, `lookup(table, rows)` and `table_sum(table)`.
+"""
 
 from collections.abc import Collection, Mapping
 from typing import Any

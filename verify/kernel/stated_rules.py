@@ -1,4 +1,9 @@
-"""A user's rule as formulas, so that its certificate needs no file of theirs and runs no code."""
+"""A user's rule as formulas, so that its certificate needs no file of theirs and runs no code.
+
+The `statement` has its `step`, the new value of each entry of its `memory`, and perhaps its
+`defaults` and what it `requires`. In them `old_m` is m from the round before. The claim's id begins
+with `own/`.
+"""
 
 import re
 from collections.abc import Collection, Mapping

@@ -1,4 +1,17 @@
-"""What a certificate is about: a claim, its method, and the settings in which it must fail."""
+"""What a certificate is about: a claim, its method, and the settings in which it must fail.
+
+Every certificate is a JSON object with the `format` `optaudit-certificate`, the `version` 1, a
+`kind` that decides its other fields, and these:
+
+- `claim` is an id. If the ledger has it, the method and the statement come from the ledger.
+- `statement`, for any other id, has a `method` and any of a claim's `on`, `bound`, `quantity`,
+  `equality`, `assumptions`, `definitions`, `readings` and, on smooth functions, `parameters`.
+  Without a bound, the claim is that R(T)/T, or the expected gap, tends to 0.
+- `parameters` has a formula in t for each, or a list of them. Those left out keep their defaults.
+  The claim must fail for every combination, under every reading that it covers.
+
+Numbers are integers, exact decimals, or fractions such as "1/3".
+"""
 
 import re
 from collections.abc import Mapping, Sequence

@@ -1,4 +1,13 @@
-"""A regret bound held against one run, at every horizon."""
+"""A regret bound held against one run, at every horizon.
+
+Horizons at which the bound is undefined, or that have no best point, are passed over. A bound is
+vacuous if at the last horizon it is not below the trivial D Σ‖g_t‖. The exponent is the slope of
+log regret on log T over the last two decades.
+
+A claim about a limit has a yardstick for its bound. It is contradicted if regret passes that with
+an exponent above 0.8, and supported if regret stays below it and is negative or has an exponent of
+at most 0.6.
+"""
 
 from dataclasses import dataclass
 

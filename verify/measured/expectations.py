@@ -1,4 +1,16 @@
-"""A claim about the expected gap, held against a sample of runs at every checkpoint."""
+"""A claim about the expected gap, held against a sample of runs at every checkpoint.
+
+A user's bound has a checkpoint in every round, if rounds × d and rounds × runs are at most 10⁶.
+Otherwise there are up to 200. A breach is tested by betting: a share of the stake goes, run after
+run, on gap/bound. A true bound makes that game at best fair, whatever the gap's distribution, so it
+is contradicted with a chance below 10⁻⁴ over all checkpoints.
+
+A bound is supported if Student's 97.5% upper limit for the mean stays below it, and vacuous if it
+ends above every mean gap. An equality is supported only if the means are within sampling error of
+it, and that error is under 35%. Linear convergence is supported by a linear fall to rounding error.
+It is contradicted by a plateau, or by a gap that rises above its start, once the method has had
+time to pass below it.
+"""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,19 @@
-"""What a gap does over the rounds: falls linearly, slows, stalls or grows, and how fast."""
+"""What a gap does over the rounds: falls linearly, slows, stalls or grows, and how fast.
+
+Gaps within 100 times what rounding could explain take no part in any fit.
+
+- `linear`: the log gap falls along a line, to rounding error or by at least a factor of 10.
+- `sublinear`: a power law fits the fall twice as well as a line.
+- `plateau`: over the second half the log gap is level within its scatter, and a halving would have
+  shown. A slow fall looks level too. So unless the steps die away, gradient flow for the first
+  half's steps must leave under a tenth of that level. On a sum that is not convex, P must fall over
+  the second half by under a tenth of what that gradient would give.
+- `diverged`: a number overflows, or the gap passes 10¹⁵⁰, or it grows eightfold over the second
+  half and ends above its start.
+
+The rate's interval is a jackknife over the runs, and the floor's is Student's over their late
+means. With one run they come from its increments, and from five blocks of it.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -1,4 +1,8 @@
-"""How far rounding can move the two sides of an online claim, judged from their own terms."""
+"""How far rounding can move the two sides of an online claim, judged from their own terms.
+
+Each sum or extreme is allowed 10⁻¹¹ of the terms that went into it, and that error is carried
+through the claim's formulas.
+"""
 
 from collections.abc import Collection, Mapping
 from functools import lru_cache

@@ -2,6 +2,8 @@
 
 Finding the best point of each round would cost too much. So regret is taken against the best of a
 few points, which can only understate it. The rounds found are then measured like any horizon.
+
+The scan covers a user's own bound in the first 10⁵ rounds, or 4·10⁶/d if that is fewer.
 """
 
 from collections.abc import Sequence

@@ -1,4 +1,13 @@
-"""Prices to the ratios that a portfolio earns, and the signs that numbers are no prices."""
+"""Prices to the ratios that a portfolio earns, and the signs that numbers are no prices.
+
+From five rows on, a column is refused by its values, whatever its name, if it is like one of these:
+
+- A calendar or a code: whole numbers that cycle, only rise or fall, or mostly take one step, and
+  other numbers that step evenly. A constant such as 1 or 100 is cash.
+- A volume: its median move is above 15%, or 5% in whole numbers, and four times that of the calmer
+  columns. From twenty rows on, its jumps must also be soon undone.
+- One asset's quotes: four close neighbours, with one always the highest and one the lowest.
+"""
 
 import numpy as np
 

@@ -33,6 +33,8 @@ _SETTINGS = "online", "strongly-convex"
 
 @dataclass(frozen=True, eq=False, repr=False)
 class FailureMap(Plotted):
+    """Where a rule's regret seems linear. Its JSON has `method`, `axes` and `cells`."""
+
     grid: Grid
 
     @property
@@ -68,6 +70,9 @@ def failure_map(
     """At every pair of values, look for a steady drift, or on `strongly-convex` for a rate.
 
     An axis is a parameter or "spike", with its values: a list, or text such as "0.5:0.999:12".
+
+    A range has 12 values by default. Online, decay rates are spaced by the logarithm of 1 - β, and
+    other wide ranges by their own. Values are rounded by at most a tenth of their spacing.
     """
     if on not in _SETTINGS:
         raise unknown("setting of a map", str(on), _SETTINGS)

@@ -22,7 +22,16 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Falsification(Plotted, Evidence):
-    """A verdict on the claim that a method has no linear regret, or converges on finite sums."""
+    """A verdict on the claim that a method has no linear regret, or converges on finite sums.
+
+    Its JSON has `verdict`, `reason`, `method`, `parameters`, `story`, `complete`, `script`,
+    `searched`, and a `counterexample` or null. That has `sequence`, `phases`, `loss`, `best`,
+    `far`, `regret_per_round`, `rounds` and `runs`.
+
+    On finite sums it has the `failure`: `noise floor`, `bias`, `divergence`, `oscillation` or null.
+    The `counterexample` then has the `gap` at which the method stays, with `curvatures`, `points`
+    and `start`, or else the options of `converge`.
+    """
 
     method: str
     parameters: Mapping[str, str]

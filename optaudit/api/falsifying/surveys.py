@@ -26,6 +26,8 @@ _PATIENCE = 25
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Survey(Shown):
+    """What `survey` found. Its JSON has the `rows` as `optimizers`."""
+
     rows: tuple[JsonObject, ...]
     """For each optimizer, what `falsify --json` prints, with a `summary` and the `versions`."""
 

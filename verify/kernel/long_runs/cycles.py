@@ -1,6 +1,6 @@
 """The kind `cycle`: from its own start, the method is caught in an orbit that avoids the optimum.
 
-With the file's slopes a_k and heights b_k ≤ 0, and with a_0 = 0 and b_0 = 0, the function is
+With the file's `slopes` a_k and `heights` b_k ≤ 0, and with a_0 = 0 and b_0 = 0, the function is
 
     f(x) = (h/2)‖x‖² + min over z of [max_k (⟨a_k, z⟩ + b_k) + ((L - h)/2)‖x - z‖²].
 
@@ -8,6 +8,9 @@ The second term is the Moreau envelope of a convex function, so f is L-smooth an
 and it is least at 0. Its gradient is h x + a_k wherever piece k is the largest at
 z = x - a_k/(L - h). The method is played up to `round`, and then from every state in a box about
 its own, which it must enter again after `period` rounds.
+
+The run begins at `start`, the box has the `radius`, and one matrix covers all rounds from
+`settled`.
 """
 
 from itertools import chain, repeat

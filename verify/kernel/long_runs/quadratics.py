@@ -2,6 +2,9 @@
 
 If W is positive in one round, grows by ρ² or more in every later one, and is at most the sum of the
 next few squared distances to u, then those distances are not o(ρ^t). Without a `factor`, ρ is 1.
+
+h is the `curvature` and u the `optimum`. `form` is the lower triangle of W, in x, the state and,
+unless it is 0, u. The run begins at `start`, and W must be positive in `round`.
 """
 
 import numpy as np

@@ -1,6 +1,6 @@
 """The kind `spiral`: in the plane, a run that each round multiplies by one complex number z.
 
-Its gradients are z^k, and its values are `height` times |z|^(2k). If the points meet the
+z is the `multiplier`. The gradients are z^k, and the values `height`·|z|^(2k). If they meet the
 interpolation inequality at every lag, and with the optimum 0, they lie on a function of the class
 (Taylor, Hendrickx and Glineur 2017). The run begins from a state that suits it.
 """

@@ -1,6 +1,6 @@
 """The kernel for proofs. It checks a file's explicit steps in exact rationals, and never searches.
 
-To read it, start with `terms`, `facts` and `steps`. docs/kernel.md lists all that it trusts.
+To read it, start with `terms`, `facts` and `steps`. docs/axioms.md lists all that it trusts.
 """
 
 import re

@@ -1,4 +1,15 @@
-"""A proof's file, read with its types and limits. docs/kernel.md describes the format."""
+"""A proof's file, read with its types and limits.
+
+It is a JSON object with the `format` `optaudit-proof`, the `version` 1, and these:
+
+- `claim` is the id. `statement` has its `on`, `quantity`, `bound`, `equality`, `assumptions`,
+  `definitions`, `readings` and `parameters`, as text.
+- `method` has its `name`, `defaults`, what it `requires`, its `readings`, and one of its `graphs`
+  for each choice of those.
+- `terms` has each term once: an operation, the name and shape of a variable or a sequence, and then
+  the places of its arguments in this list.
+- `cases` has the steps of each case. A step names terms and earlier steps by their places, from 0.
+"""
 
 import re
 from collections.abc import Callable, Sequence
