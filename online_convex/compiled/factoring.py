@@ -24,6 +24,8 @@ def _factored(node: Expr) -> Expr:
     scalars, vectors = zip(*(_split(argument, node.shape) for argument in node.args), strict=True)
     if any(vector.shape < Shape.VECTOR for vector in vectors):
         return node  # In total(2*g**0), only g says how many terms there are.
+    if node.op is op.NORM and vectors[0].op is op.ABS:
+        vectors = vectors[0].args
     factor = op.MULTIPLY(*scalars)
     return folded((factor if node.op in _SIGNED else op.ABS(factor)) * node.op(*vectors))
 
@@ -36,6 +38,9 @@ def _split(node: Expr, shape: Shape) -> tuple[Expr, Expr]:
     if node.op is op.POWER and (node.args[1].integer or 0) > 0:
         scalar, vector = _split(node.args[0], shape)
         return folded(scalar ** node.args[1]), vector ** node.args[1]
+    if node.op is op.ABS:
+        scalar, vector = _split(node.args[0], shape)
+        return folded(op.ABS(scalar)), op.ABS(vector)
     if node.op in (op.MULTIPLY, op.DIVIDE, op.ADD, op.SUBTRACT, op.NEGATIVE):
         scalars, vectors = zip(*(_split(part, shape) for part in node.args), strict=True)
         if node.op in (op.MULTIPLY, op.DIVIDE):

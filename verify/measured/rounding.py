@@ -26,7 +26,17 @@ def magnitudes(*sides: Expr) -> dict[Expr, Expr]:
     reach = op.PEAK(op.NORM(op.ITERATE)) + op.NORM(COMPARATOR)
     losses = op.SUM(op.ABS(op.LOSS)) + op.ABS(BEST_LOSS) + reach * op.SUM(op.NORM(op.GRADIENT))
     named = {COMPARATOR: COMPARATOR, **dict.fromkeys((REGRET, LEARNER_LOSS, BEST_LOSS), losses)}
-    found = {statistic: _magnitude(statistic) for statistic in in_order(statistics_in(sides))}
+    found = {}
+
+    def as_one_number(node: Expr) -> Expr | None:
+        """⟨Σv, u⟩ is taken whole, which spares a run the sum of |v| in every coordinate."""
+        if node.op is op.DOT and node.args[0].op is op.SUM and node.args[1] is COMPARATOR:
+            found[node] = op.SUM(op.NORM(_uncancelled(*node.args[0].args))) * op.NORM(COMPARATOR)
+            return op.ONE
+        return node if node.op.role == Role.STATISTIC else None
+
+    others = statistics_in([side.rewrite(as_one_number) for side in sides])
+    found |= {statistic: _magnitude(statistic) for statistic in in_order(others)}
     return found | {name: size for name, size in named.items() if op.TOGETHER(*sides).has(name)}
 
 
