@@ -9,24 +9,18 @@ from collections.abc import Collection
 from theory.expressions import Expr, Role
 from theory.expressions import operations as op
 from theory.expressions.algebra import folded
-from theory.expressions.operations import GRADIENT, ITERATE
+from theory.expressions.operations import GRADIENT
 from theory.methods.tracing import Graph
-
-LENGTH = op.NORM(ITERATE)
-"""A statistic may read it, since it can be kept up from the coordinates that change."""
-EXTREMES = (op.PEAK(ITERATE), op.LEAST(ITERATE))
-"""These see each value of a coordinate when it next changes, or in a last pass over them all."""
 
 
 def idles(graph: Graph, statistics: Collection[Expr]) -> bool:
     new = graph.remembered
-    kept = [s for s in statistics if s not in EXTREMES]
-    whole = op.TOGETHER(graph.step, *new.values(), *(s.substitute({LENGTH: op.ONE}) for s in kept))
+    whole = op.TOGETHER(graph.step, *new.values(), *statistics)
     return (
         not whole.has(op.TENSOR_NORM)
         and _idle(graph.step) is op.ZERO
         and all(_idle(value) is entry for entry, value in new.items() if entry.shape)
-        and all(s.op is op.SUM and _idle(s.args[0]) is op.ZERO for s in kept if s.shape)
+        and all(s.op is op.SUM and _idle(s.args[0]) is op.ZERO for s in statistics if s.shape)
         and all(op.ZERO in map(_idle, node.args) for node in whole.find(Role.REDUCTION))
     )
 

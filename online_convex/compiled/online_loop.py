@@ -52,7 +52,7 @@ _PROJECT = (
     "project(x_[:d], domain, radius, metric_[:d])",
     "project_each(x_[: d * {0}], {0}, domain, radius, metric_[: d * {0}])",
 )
-_NEXT_ROW, _SQUARES = op.LOCAL.named("next row", Shape.VECTOR), op.LOCAL.named("squares")
+_NEXT_ROW = op.LOCAL.named("next row", Shape.VECTOR)
 
 
 @lru_cache(maxsize=256)
@@ -80,7 +80,6 @@ def online_program(
         _NEXT_ROW: Place(layout.feature("following", "streamed"), Shape.VECTOR),
         SLOPE: Place("slope"),
         L2: Place("l2"),
-        _SQUARES: Place("squares"),
     }
     l2 = L2 if penalised else op.ZERO
     assignments = builder.assignments(graph, statistics)
@@ -90,7 +89,7 @@ def online_program(
     ]
     new_x, load = assignments[-1][1], _SPREAD.format("features[0][p]") if spreads else ""
     if gathers:
-        load = _FETCH.format(lanes) + _for_whole_vectors(builder, layout, assignments)
+        load = _FETCH.format(lanes)
 
     # Whatever needs neither the loss nor its slope is summed in the same pass as the prediction.
     known = {node: Place(f"early{i}") for i, node in enumerate(_early(assignments))}
@@ -105,7 +104,7 @@ def online_program(
         assignments += [(place, new.substitute(ahead)) for place, new in first]
         predict = f"if domain or i == first:\n{indent(predict, '    ')}"
 
-    carried = " = ".join(["squares", *(place.code for place, _ in first), "0.0"])
+    carried = " = ".join([*(place.code for place, _ in first), "0.0"])
     views = layout.views(
         "x vectors metric" + (" spread" if layout.by_eights else ""), "own scalars tensors parts"
     )
@@ -134,18 +133,3 @@ def _early(assignments: Assignments) -> list[Expr]:
         if not any(argument.has(Role.REDUCTION) for argument in node.args)
     }
     return in_order(found)
-
-
-def _for_whole_vectors(builder: Builder, layout: Layout, assignments: Assignments) -> str:
-    """The passes that a gathering loop makes once a call. It also mends the assignments."""
-    code, new_x = "", assignments[-1][1]
-    if any(new.has(idling.LENGTH) for _, new in assignments):
-        length = {idling.LENGTH: op.SQRT(op.MAXIMUM(_SQUARES, 0))}
-        assignments[:] = [(place, new.substitute(length)) for place, new in assignments]
-        assignments.append((Place("squares"), _SQUARES + op.TOTAL(new_x**2 - ITERATE**2)))
-        afresh = builder.block([(Place("squares"), op.TOTAL(ITERATE**2))], layout.everywhere)
-        code += f"\nif i == first:\n{indent(afresh, '    ')}"
-    places = [builder.place_of(node) for node in idling.EXTREMES if node in builder.slots]
-    if extremes := [(place, new) for place, new in assignments if place in places]:
-        code += f"\nif i == last - 1:\n{indent(builder.block(extremes, layout.everywhere), '    ')}"
-    return code
