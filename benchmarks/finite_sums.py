@@ -18,14 +18,16 @@ from online_convex.simulator.step_sizes import finite_sum_settings
 from theory.methods.programs import PROGRAMS
 
 L2, PASSES, GAP, ROUNDS = 0.01, 40, 1e-10, 10
-LOOPS = [(method, name) for method in ("bsug", "svrg") for name in ("dense", "a9a", "w8a")]
+LOOPS = [(method, name) for method in ("bsug", "svrg") for name in (123, 1000, "a9a")]
 
 
 @cache
 def problem(name):
-    title, *data = (
-        ("dense rows, d = 123", *stream(123, 32_561)) if name == "dense" else sparse_rows(name)
-    )
+    """A sparse set by its name, or 32 MB of dense rows by their dimension."""
+    if isinstance(name, str):
+        title, *data = sparse_rows(name)
+    else:
+        title, data = f"dense rows, d = {name:,}", stream(name, 4_000_000 // name)
     return title, optaudit.finite_sum(data=tuple(data), loss="logistic", l2=L2)
 
 
@@ -82,7 +84,7 @@ def races():
     for method, name in LOOPS:
         title, task = problem(name)
         seconds, ours = fastest(partial(_ours, method, task, ROUNDS, _settings(task)))
-        best, plain, iterate = peer[f"{method} {name}"]
+        best, iterate = peer[f"{method} {name}"]
         np.testing.assert_allclose(ours.iterate, iterate, atol=1e-9)
         work = f"{method.upper()} on {title}, a step"
-        yield Race(work, "JAX", seconds, best, count=ROUNDS * task.n, untuned=plain)
+        yield Race(work, "JAX", seconds, best, count=ROUNDS * task.n)

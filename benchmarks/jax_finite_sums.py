@@ -1,6 +1,5 @@
 """BSUG and SVRG in JAX, as optaudit runs them: on the same rows, storing one number for each."""
 
-import json
 from functools import partial
 
 import jax
@@ -8,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from benchmarks.finite_sums import L2, LOOPS, ROUNDS, draws, problem, step_of
-from benchmarks.jax_timing import best_of_settings
+from benchmarks.jax_timing import best_of_settings, print_results
 
 
 def _layouts(features):
@@ -58,14 +57,15 @@ def descent(method, dimension, step, unroll):
     return run
 
 
+def _timed(method, name):
+    task = problem(name)[1]
+    unrolled = partial(descent, method, task.rows.dimension, step_of(task))
+    orders = jnp.array(draws(method, task).reshape(ROUNDS, -1)[:, : task.n - 1])
+    return min(
+        best_of_settings(unrolled, rows, jnp.array(task.rows.labels), orders)
+        for rows in _layouts(task.rows.features)
+    )
+
+
 if __name__ == "__main__":
-    found = {}
-    for method, name in LOOPS:
-        task = problem(name)[1]
-        unrolled = partial(descent, method, task.rows.dimension, step_of(task))
-        orders = jnp.array(draws(method, task).reshape(ROUNDS, -1)[:, : task.n - 1])
-        found[f"{method} {name}"] = min(
-            best_of_settings(unrolled, rows, jnp.array(task.rows.labels), orders)
-            for rows in _layouts(task.rows.features)
-        )
-    print(json.dumps(found))
+    print_results({f"{method} {name}": partial(_timed, method, name) for method, name in LOOPS})

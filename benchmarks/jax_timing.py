@@ -12,19 +12,25 @@ from benchmarks.timing import fastest
 WHOLE_LOOPS = "--xla_backend_extra_options=xla_cpu_small_while_loop_byte_threshold=1000000000"
 
 
-def results(module):
-    """For each work of the module: the least seconds, those without the flag, and the result."""
-    plain, flagged = (
-        json.loads(
-            subprocess.check_output(
-                [sys.executable, "-m", module],
-                env=os.environ
-                | {"XLA_FLAGS": flags, "JAX_PLATFORMS": "cpu", "JAX_ENABLE_X64": "1"},
-            )
-        )
-        for flags in ("", WHOLE_LOOPS)
-    )
-    return {k: (min(v[0], flagged[k][0]), v[0], flagged[k][1]) for k, v in plain.items()}
+def results(module, also_plain=()):
+    """For each work of the module, the least seconds and the result.
+
+    Without the flag each operation is a call, which pays only where it is long enough to share
+    between cores. So only the works in `also_plain` are tried that way too.
+    """
+
+    def run(flags, *names):
+        settings = {"XLA_FLAGS": flags, "JAX_PLATFORMS": "cpu", "JAX_ENABLE_X64": "1"}
+        command = [sys.executable, "-m", module, *names]
+        return json.loads(subprocess.check_output(command, env=os.environ | settings))
+
+    flagged, plain = run(WHOLE_LOOPS), run("", *also_plain) if also_plain else {}
+    return {name: min(found, plain.get(name, found)) for name, found in flagged.items()}
+
+
+def print_results(works):
+    """The other end of `results`: it does the works that the command line names, or else all."""
+    print(json.dumps({name: works[name]() for name in sys.argv[1:] or works}))
 
 
 def best_of_settings(unrolled, *arguments):
@@ -32,11 +38,12 @@ def best_of_settings(unrolled, *arguments):
     import jax
 
     def finished(function):
-        return function(*arguments).block_until_ready()
+        return jax.block_until_ready(function(*arguments))
 
     timings = [
         fastest(partial(finished, jax.jit(unrolled(unroll), compiler_options=options)), 2)
         for unroll in (1, 4)
         for options in ({}, {"xla_cpu_prefer_vector_width": 512})
     ]
-    return min(seconds for seconds, _ in timings), timings[0][1].ravel().tolist()
+    first, *_ = jax.tree.leaves(timings[0][1])
+    return min(seconds for seconds, _ in timings), first.ravel().tolist()

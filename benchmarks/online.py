@@ -7,27 +7,70 @@ import numpy as np
 
 import optaudit
 from benchmarks import jax_timing
-from benchmarks.streams import METHODS, SIZES, first_steps, stream, sweeps
+from benchmarks.streams import SIZES, first_steps, stream
 from benchmarks.timing import Race, fastest
+
+METHODS, STEP, PASSES = ("sgdmnorm", "adam"), 0.05, 4
+
+
+def domain_of(method, loss):
+    """Linear losses need a bounded one. Adam's theorem is stated for a box."""
+    return "space" if loss == "logistic" else "box" if method == "adam" else "ball"
+
+
+def comparator(dimension):
+    """Regret on logistic losses is taken against this point, since JAX finds no best one."""
+    return np.full(dimension, 0.01)
+
+
+REGRETS = {
+    f"`regret` of {method}, {loss} on a {domain_of(method, loss)}, d = {d:,}".replace(
+        " on a space", ""
+    ): (method, loss, d)
+    for loss in ("logistic", "linear")
+    for d in (10, 123, 1000)
+    for method in METHODS
+}
+SWEEPS = {
+    f"{runs} runs of {method}, d = {d:,}": (method, d, runs, SIZES[d] // shorter)
+    for d, runs, shorter in (
+        (1, 256, 10),
+        (10, 16, 1),
+        (123, 16, 2),
+        (1000, 16, 2),
+        (20_000, 16, 2),
+    )
+    for method in METHODS
+}
+
+
+def regret(method, loss, dimension):
+    """The call to time, and its number of rounds."""
+    options = {"loss": loss, "domain": domain_of(method, loss)}
+    options |= {"comparator": comparator(dimension)} if loss == "logistic" else {"radius": 1}
+    losses = optaudit.loss_sequence(data=stream(dimension), **options)
+    rounds, step = PASSES * SIZES[dimension], {"alpha": f"{STEP}/sqrt(t)"}
+    play = partial(optaudit.regret, method, losses, rounds=rounds, parameters=step, progress=False)
+    return lambda: play().regret, rounds
+
+
+def sweep(method, dimension, runs, rounds):
+    losses = optaudit.loss_sequence(data=stream(dimension, rounds), loss="logistic")
+    grid = [{"alpha": f"{step}/sqrt(t)"} for step in first_steps(runs)]
+    play = partial(optaudit.simulate, method, losses, parameters=grid, progress=False)
+    return lambda: [run.learner_loss for run in play()], runs * rounds
 
 
 def races():
-    peer, found = jax_timing.results("benchmarks.jax_online"), ([], [])
-    for dimension in SIZES:
-        losses = optaudit.loss_sequence(data=stream(dimension), loss="logistic")
-        for method in METHODS:
-            for races, (runs, rounds) in zip(found, sweeps(dimension), strict=True):
-                grid = [{"alpha": f"{step}/sqrt(t)"} for step in first_steps(runs)]
-                options = {"rounds": rounds, "parameters": grid, "progress": False}
-                seconds, ours = fastest(partial(optaudit.simulate, method, losses, **options))
-                best, plain, totals = peer[f"{method} {dimension} {runs}"]
-                np.testing.assert_allclose([run.learner_loss for run in ours], totals, rtol=1e-9)
-                work = f"{runs} run{'s' * (runs > 1)} of {method}, d = {dimension:,}"
-                races.append(Race(work, "JAX", seconds, best, count=runs * rounds, untuned=plain))
-    for races, name in zip(found, ("one run", "many runs"), strict=True):
-        yield from races
-        ours, best, plain = (
-            geometric_mean(getattr(race, side) / race.count for race in races)
-            for side in ("ours", "theirs", "untuned")
-        )
-        yield Race(f"**Geometric mean, {name}**", "JAX", ours, best, untuned=plain)
+    wide = [name for name, (_, dimension, *_) in SWEEPS.items() if dimension >= 1000]
+    peer = jax_timing.results("benchmarks.jax_online", also_plain=wide)
+    for title, prepare, cases in (("`regret`", regret, REGRETS), ("many runs", sweep, SWEEPS)):
+        times = []
+        for name, case in cases.items():
+            work, count = prepare(*case)
+            (seconds, ours), (best, theirs) = fastest(work, 3), peer[name]
+            np.testing.assert_allclose(ours, theirs, rtol=1e-9)
+            times.append((seconds / count, best / count))
+            yield Race(name, "JAX", *times[-1])
+        means = map(geometric_mean, zip(*times, strict=True))
+        yield Race(f"**Geometric mean, {title}**", "JAX", *means)

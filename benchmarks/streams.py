@@ -9,19 +9,12 @@ from scipy import sparse
 
 SIZES = {1: 1_000_000, 10: 500_000, 123: 200_000, 1000: 30_000, 20_000: 2000}
 """The rows of the dense stream in each dimension."""
-METHODS = ("sgdmnorm", "adam")
 PATTERN_LOSSES = {
     "a9a": (32_561, 123, 14),
     "w8a": (49_749, 300, 12),
     "d = 10⁶": (200_000, 10**6, 50),
 }
 """Rows, columns and non-zeros a row."""
-
-
-def sweeps(dimension):
-    """How many runs are played together, and for how many rounds."""
-    many = (256, SIZES[1] // 10) if dimension == 1 else (16, SIZES[dimension])
-    return [(1, SIZES[dimension]), many]
 
 
 def first_steps(runs):

@@ -18,8 +18,6 @@ class Race:
     _: KW_ONLY
     count: int = 1
     """How many steps the work has, if the time of one is to be shown."""
-    untuned: float | None = None
-    """JAX's seconds without its flag."""
 
 
 def fastest(work, repeats=REPEATS):
@@ -71,8 +69,7 @@ def print_races(races):
     def cells(race):
         ratio = race.theirs / race.ours
         times = (_duration(seconds / race.count) for seconds in (race.ours, race.theirs))
-        untuned = f"{race.untuned / race.ours:.1f}×" if race.untuned else ""
-        return [race.work, race.peer, *times, f"{ratio:.2f}×", untuned]
+        return [race.work, race.peer, *times, f"{ratio:.2f}×"]
 
-    headers = ["Work", "Peer", "optaudit", "The peer", "Ratio", "JAX without the flag"]
+    headers = ["Work", "Peer", "optaudit", "The peer", "Ratio"]
     print_table(headers, map(cells, races))
