@@ -272,9 +272,13 @@ def statement_fields(claim: Claim) -> dict[str, Any]:
     """What a claim asserts of its method, as a file has it."""
 
     def lines(formulas: Mapping[str, Formula]) -> dict[str, str]:
-        return {
-            " ".join(str(name).split()): one_line(formula) for name, formula in formulas.items()
-        }
+        found: dict[str, str] = {}
+        for name, formula in formulas.items():
+            words = " ".join(str(name).split())
+            while words in found:  # Otherwise the file would lose an assumption.
+                words += "'"
+            found[words] = one_line(formula)
+        return found
 
     optional = {
         "equality": claim.equality,
