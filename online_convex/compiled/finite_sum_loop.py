@@ -88,10 +88,10 @@ def _usual(new: dict[Expr, Expr]) -> tuple[list[Expr], dict[Expr, Expr]]:
 
 @lru_cache(maxsize=256)
 def finite_sum_program(
-    graph: Graph, loss: Loss, sparse: bool, l2: bool, l1: bool
+    graph: Graph, loss: Loss, sparse: bool, l2: bool, l1: bool, as_written: bool = False
 ) -> FiniteSumProgram:
     """The loop for a graph of `sizes.specialised`. No size or other value is compiled in."""
-    compact = has_compact_tables(graph, l2)
+    compact = has_compact_tables(graph, l2, as_written)
     graph = on_linear_model(graph, l2, l1, compact)
     oracles, loop = Oracles(graph, loss, sparse, compact), graph.loop
     builder, output = oracles.builder, op.MEMORY.named("output", Shape.VECTOR)

@@ -19,7 +19,10 @@ from theory.methods.tables import stores_gradients, tables_of
 L1 = op.LOCAL.named("l1")
 
 
-def has_compact_tables(graph: Graph, l2: bool) -> bool:
+def has_compact_tables(graph: Graph, l2: bool, as_written: bool = False) -> bool:
+    """`as_written` allows them only if they change nothing, as where none outlives its x."""
+    if l2 and as_written and tables_of(graph) & {*graph.remembered}:
+        return False
     stores = graph.whole.find(op.STORE)
     if not all(map(stores_gradients, stores)):
         return False

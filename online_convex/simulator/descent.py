@@ -63,16 +63,21 @@ class _Loop:
 
 
 def prepare(
-    settings: Settings, problem: FiniteSum, sizes: Sizes, checkpoints: Indices
+    settings: Settings,
+    problem: FiniteSum,
+    sizes: Sizes,
+    checkpoints: Indices,
+    as_written: bool = False,
 ) -> Callable[[np.random.SeedSequence, Advance], Descent]:
     """Check and compile once, and return the function that makes a run from a seed.
 
-    Its second argument hears of each stretch of rounds as it ends.
+    Its second argument hears of each stretch of rounds as it ends. With `as_written`, a table
+    keeps the gradient of the l2 penalty too.
     """
     graph, n, dimension, rounds = sizes.graph, problem.n, problem.rows.dimension, sizes.rounds
     schedules = Schedules(settings, int(sizes.steps.sum()), {"n": n})
     penalties = bool(problem.l2), bool(problem.l1)
-    compiled = finite_sum_program(graph, problem.loss, problem.rows.sparse, *penalties)
+    compiled = finite_sum_program(graph, problem.loss, problem.rows.sparse, *penalties, as_written)
     if not compiled.compact and compiled.tables * n * dimension > MAX_TABLE:
         why = f"its tables need a vector for each row, and {n:,} by {dimension:,} is too large"
         graph.refuse((op.STORE, op.TABLE), why)

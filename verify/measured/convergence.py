@@ -103,8 +103,9 @@ def _prepare(
     sizes: Sizes,
     marks: Indices,
     first: np.random.SeedSequence,
+    as_written: bool,
 ) -> Callable[[np.random.SeedSequence, Advance], _Run]:
-    descend = prepare(settings, problem, sizes, marks)
+    descend = prepare(settings, problem, sizes, marks, as_written)
 
     halfway = int(np.searchsorted(marks, marks[-1] / 2))
 
@@ -141,7 +142,8 @@ def measure_gaps(
     if fits and any(claim.id not in LEDGER for claim in claims):
         marks = np.arange(1, rounds + 1)
     sizes = Sizes(method.graph(settings.readings), settings, problem.n, rounds)
-    run = Prepared(_prepare, settings, problem, sizes, marks, seeds[0])
+    # A claim is about the method as it is written, and not about a leaner form of its table.
+    run = Prepared(_prepare, settings, problem, sizes, marks, seeds[0], bool(claims))
     first_gap = _measure(problem, problem.start[None])
     if not first_gap[0] < 1e100:
         first = f"the first {measure_name(problem)} is {first_gap[0]:.3g}"
