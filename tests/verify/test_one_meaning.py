@@ -11,6 +11,7 @@ import pytest
 import optaudit
 from optaudit import Claim, InputError, rule
 from verify.kernel import recheck_content
+from verify.kernel.proofs.premises import cases
 from verify.prover import check_proof
 
 SETTINGS = {"alpha": "0.1/sqrt(t)", "beta": "0.5"}
@@ -173,3 +174,44 @@ print(recheck(STORED["sgdmnorm/common-minimiser-per-tensor"]).holds)
 """
     found = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert found.stdout.split() == ["proved", "True"], found.stderr
+
+
+def test_a_run_that_judges_a_claim_reads_a_table_as_proofs_do():
+    """The table is never written again, so every step is the first one over."""
+
+    @rule(step=0.01)
+    def stale(x, f, state, t, step):
+        state.table = optaudit.where(t == 1, f.table(x), state.table)
+        return -step * f.mean(state.table)
+
+    problem = optaudit.finite_sum("ridge", l2=0.5, start=1)
+    claim = Claim(id="c", method=stale, quantity="gap", bound="gap_0")
+    found = optaudit.converge(stale, problem, rounds=5, runs=1, claims=[claim])
+    expected = problem.start - 5 * 0.01 * problem.gradient(problem.start)
+    np.testing.assert_allclose(found.iterate, expected, atol=1e-12)
+
+
+def test_on_a_finite_sum_all_evidence_takes_the_constants_for_bounds():
+    """With every curvature 1, a step of 1/L is exact only if L is 1 too."""
+    head = {"format": "optaudit-certificate", "version": 1, "claim": "exact"}
+    head["statement"] = {"method": "gd", "on": "finite-sum", "bound": "0"}
+    rows = {"kind": "equal-curvatures", "rows": 2, "curvature": 1, "rounds": 1}
+    row = {"kind": "line", "one_row": "convex", "horizon": 1, "start": 1, "optimum": 0}
+    for smoothness in (1, 2):
+        for example in (rows, row | {"shares": [f"1/{smoothness}"]}):
+            checked = recheck_content(head | example | {"constants": {"L": smoothness}})
+            assert checked.holds == (smoothness > 1)
+
+
+def test_no_proof_speaks_of_a_draw_with_infinitely_many_outcomes():
+    """So on a finite sum every expectation is finite, as the kernel takes it to be."""
+
+    @rule()
+    def lingering(x, f, state):
+        state.w = x
+        for _ in optaudit.steps(optaudit.geometric(3)):
+            state.w -= f.grad(state.w, f.draw())
+        return state.w - x
+
+    with pytest.raises(InputError, match="may draw nothing else"):
+        next(cases(Claim(id="c", method=lingering, quantity="gap", bound="gap")))

@@ -94,8 +94,10 @@ class Statement:
 
     These are written out in the graph, the scope and every formula, and must be in the axioms and
     facts too. Sigma is 0 unless the claim names it. A parameter that remains is one unknown number,
-    and `assumptions` has all that is known of it, with the method's requirements.
+    and `assumptions` has all that a proof knows of it, with the method's requirements in round 1.
     """
+    required: Mapping[str, Expr] = field(default_factory=dict)
+    """That such a parameter meets the requirements in every round, as it must in a run."""
 
     @property
     def noisy(self) -> bool:
@@ -177,11 +179,14 @@ def _on_smooth_function(
         op.TOGETHER(*assumed.values()).variables,
         {equation.args[0]: equation.args[1] for equation in equated},
     )
+    required = {}
     for need in rule.requirements:
         if any(v.op is op.PARAMETER and v not in values for v in need.condition.variables):
-            test = need.condition.substitute(values).substitute({op.ROUND: op.ONE})
-            words = f"the method requires that {need}"
-            assumed[words] = op.AND(assumed[words], test) if words in assumed else test
+            words, test = f"the method requires that {need}", need.condition.substitute(values)
+            first = test.substitute({op.ROUND: op.ONE})
+            assumed[words] = op.AND(assumed[words], first) if words in assumed else first
+            if test is not first:
+                required[need.formula] = op.EQUAL(op.LEAST(op.as_number(test)), 1)
     # As it is written, since 0*sigma would be folded away.
     texts = (claim.quantity, claim.bound, *claim.assumptions.values(), *claim.parameters.values())
     named = op.TOGETHER(*(parse(text, claim.id).substitute(claim.defined) for text in texts))
@@ -212,6 +217,7 @@ def _on_smooth_function(
         assumptions=each(assumed),
         stand_ins=each(written.stand_ins),
         fixed=fixed,
+        required=each(required),
     )
 
 

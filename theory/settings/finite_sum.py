@@ -2,6 +2,9 @@
 
 With a loop, round s starts from a snapshot and t counts its steps. Without one, t counts all steps.
 
+L, `L_P`, μ and `mu_each` are bounds on curvatures, and a claim is about all bounds that are valid.
+So a proof may assume of none that it is attained, and a run or a counterexample may take any.
+
 A proof may use `x`, the optimum `u`, the mean loss `P(v)`, one row's `f(v)`, their gradients
 `grad_P(v)` and `grad_f(v)`, and the expectation `E(e)`. The state's entries are as before step t.
 

@@ -12,6 +12,13 @@ grad_f is grad_P, and nothing is random, unless the claim names `sigma`. Then gr
 noisy gradient that round t is given at v, and x is random from round 2 on. A vector is known in
 round t if it is made of u, x in rounds up to t, the state in rounds before t, and grad_P and prox.
 
+A proof adds up expectations as if all were finite, so it holds for noise with finitely many
+outcomes in each round. That is enough. By Richter's theorem, any other noise can be replaced, round
+by round, with such noise that has the same mean and variance at the points asked about, and gives
+the same value to any few finite expectations. So a theorem holds whenever the expectations in the
+claim itself are finite. A quantity E(q) with q ≥ 0 need not be known to be: apply this to
+min(q, M), and let M grow.
+
 If the rule calls `prox`, the objective is P + penalty, for any convex penalty, and otherwise it is
 P. In the convex settings u is a point at which the objective is least. It is not random.
 

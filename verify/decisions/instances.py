@@ -56,7 +56,9 @@ def unknowns(statement: Statement) -> list[Expr]:
 
 def assumptions(statement: Statement, of_instance: bool) -> list[Expr]:
     """The conditions that an instance decides, or the others, which depend on the run."""
-    tests = conjuncts(op.AND(op.TRUE, *statement.assumptions.values()))
+    tests = conjuncts(
+        op.AND(op.TRUE, *statement.assumptions.values(), *statement.required.values())
+    )
     names = set(unknowns(statement))
     return [
         test

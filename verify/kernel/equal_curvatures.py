@@ -110,7 +110,7 @@ def check(fields: Fields, subject: Subject) -> tuple[str, list[str]]:
 def values_on(
     settings: Settings, n: int, curvature: Fraction, start: Fraction, bounds: Mapping[str, Fraction]
 ) -> dict[Expr, Expr]:
-    """The constants and the parameters. As in proofs, L and μ are any bounds on the curvature."""
+    """The constants and the parameters. L and μ are any bounds on the curvature."""
     if not 0 <= bounds["mu_each"] <= bounds["mu"] <= curvature <= bounds["L"] or not bounds["mu"]:
         raise Unproved("the curvature must be from μ to L, with 0 ≤ mu_each ≤ μ and μ > 0")
     own = {**bounds, "n": n, "L_P": bounds["L"], "kappa": bounds["L"] / bounds["mu"]}

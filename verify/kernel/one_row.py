@@ -1,7 +1,7 @@
 """What a claim about finite sums says of a sum of one loss, which is just a smooth function.
 
 The row may be repeated, if each step takes all the copies. A round is then one step, every gradient
-is the full one, and σ* is 0. As in proofs, L and μ may be any bounds on the curvature.
+is the full one, and σ* is 0. In both settings L and μ are any bounds on the curvature.
 """
 
 from dataclasses import replace

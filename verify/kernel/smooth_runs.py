@@ -92,7 +92,8 @@ class SmoothRun:
             for text, when in smooth.FACTS[statement.setting.name]
             if not when
         }
-        for words, test in (*facts.items(), *statement.assumptions.items()):
+        tests = *facts.items(), *statement.assumptions.items(), *statement.required.items()
+        for words, test in tests:
             if not (holds := self.outcome(test, self.horizon)):
                 fault = "cannot be shown to hold" if holds is None else "is not met"
                 raise Unproved(f"the assumption that {words} {fault}")

@@ -3,7 +3,7 @@
 import pytest
 from folders import SAMPLES
 
-from optaudit import Claim
+from optaudit import Claim, rule
 from theory.errors import InputError
 from verify.kernel import recheck, recheck_content
 from verify.kernel.fields import CERTIFICATE
@@ -79,3 +79,16 @@ def test_a_smooth_function_is_a_sum_of_one_row():
     ):
         with pytest.raises(InputError):
             verdict("0", **row | fields)
+
+
+def test_an_open_parameter_meets_the_methods_requirements_in_every_round():
+    brief = rule(name="brief", alpha=0.1, requires=["alpha*t <= 3"])(lambda g, alpha: -alpha * g)
+    given = {"method": brief, "assume": ["alpha > 0"], "parameters": {"alpha": 1}}
+    assert verdict("0", **given, horizon=3).holds
+    assert "alpha*t <= 3 is not met" in verdict("0", **given, horizon=4).reason
+
+
+def test_a_file_keeps_assumptions_whose_words_differ_only_in_spaces():
+    assumptions = {"it is  long": "t > 2", "it is long": "t > 1"}
+    claim = Claim(id="mine", method="gd", on="convex", bound="0", assumptions=assumptions)
+    assert not recheck_content(CERTIFICATE.wrap(about(claim, {}) | HUBER)).holds
