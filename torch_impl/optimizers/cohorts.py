@@ -14,7 +14,7 @@ from torch import Tensor
 
 from torch_impl.optimizers.groups import Group
 from torch_impl.optimizers.lowering import Lowered
-from torch_impl.optimizers.stepping import working_type
+from torch_impl.optimizers.tensor_steps import working_type
 
 State = dict[str, Any]
 

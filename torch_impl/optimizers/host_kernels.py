@@ -1,144 +1,168 @@
-"""Updates of many CPU tensors, each in one call and one pass.
+"""Arithmetic on many CPU tensors in one call and one pass, on PyTorch's own threads.
 
 PyTorch spends about a microsecond on every tensor of every operation, which is more than small
 tensors take to compute, and on large ones each temporary costs a pass through memory. These loops
 read tensors by address and check nothing: their callers must make sure of types, sizes and layouts.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+import ctypes
+import struct
+import sys
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
 import numba
 import numpy as np
 import torch
-from numba.extending import intrinsic, overload
-from numpy.typing import NDArray
+from numba.extending import intrinsic
 from torch import Tensor
 
+from theory.expressions import Shape
 from torch_impl.optimizers.programs import Program, define
 
-SMALL = 2**17
-"""Where PyTorch has an operation for the work, it spreads a larger tensor over its threads."""
+NUMBERS = {torch.float32: np.float32, torch.float64: np.float64}
+"""The types that a loop can work on."""
 
-LIKE: dict[torch.dtype, NDArray[Any]] = {
-    torch.float32: np.zeros(0, np.float32),
-    torch.float64: np.zeros(0, np.float64),
-}
-"""An argument that tells a loop the type of its tensors."""
+_LEAST_SHARE = 2**16
+"""Fewer coordinates than this do not repay the start of a thread."""
+
+# From PyTorch's stable C interface. Its threads still spin after the backward pass, so threads of
+# our own would compete with them.
+_LIBRARY = ctypes.CDLL("torch_cpu.dll" if sys.platform == "win32" else torch._C.__file__)
+_parallel_for = _LIBRARY.torch_parallel_for
+_parallel_for.argtypes = [*[ctypes.c_int64] * 3, ctypes.c_void_p, ctypes.c_char_p]
+
+_TEMPLATE = """
+def run(first_share, last_share, address):
+    header = pointer(address, int64)
+    count, size, shares, totals = header[0], header[1], header[2], pointer(header[3], float64)
+    sizes = pointer(address + 32, int64)
+    addresses = pointer(address + 32 + 8 * count, int64)
+    numbers = pointer(address + 32 + 8 * count * (1 + {lists}), float64)
+    for share in range(first_share, last_share):
+        begin, end = size * share // shares, size * (share + 1) // shares
+        for k in range(count):
+            low, high = cut(begin, sizes[k]), cut(end, sizes[k])
+            begin, end = begin - sizes[k], end - sizes[k]
+            {loads}
+            total = 0.0
+            for i in range(high - low):
+                new = rule(({inputs},))
+                {body}
+            if header[3]:
+                totals[share * count + k] = total
+"""
+"""The coordinates of all tensors, end to end, are dealt into equal shares, one for each thread."""
+
+
+class Layout:
+    """The sizes of a list of dense tensors, and of all lists that are laid out as it is."""
+
+    def __init__(self, tensors: Sequence[Tensor]) -> None:
+        sizes = [tensor.numel() for tensor in tensors]
+        self.count, self.size, self.sizes = len(sizes), sum(sizes), packed(sizes)
+        self.dtype = tensors[0].dtype
+
+    def shares(self, written: Sequence[int]) -> int:
+        """How many threads to use. Two must not write to an address that is listed twice."""
+        if self.size < 2 * _LEAST_SHARE or len(set(written)) < len(written):
+            return 1
+        return min(torch.get_num_threads(), self.size // _LEAST_SHARE)
+
+
+def packed(integers: Sequence[int]) -> bytes:
+    return struct.pack(f"{len(integers)}q", *integers)
+
+
+class Loop:
+    """Runs a program on each coordinate `i` of some lists of tensors, which are `v0`, `v1`, ….
+
+    Args:
+        program: Its inputs are the first of these lists, and then its coefficients.
+        body: What is done with the program's results, which are `new`.
+        mixes: Whether the program sees a v0 + b v1 in place of v0. Then a and b follow its own
+            coefficients.
+    """
+
+    def __init__(
+        self, program: Program, dtype: torch.dtype, lists: int, body: str, mixes: bool = False
+    ) -> None:
+        vectors = sum(node.shape == Shape.VECTOR for node in program.inputs)
+        coefficients = len(program.inputs) - vectors + 2 * mixes
+        self._per_tensor = program.per_tensor
+        self._pack = struct.Struct(f"{coefficients}d").pack
+        inputs = [f"v{j}[i]" for j in range(vectors)] + [f"c{j}" for j in range(coefficients)]
+        if mixes:
+            *inputs, a, b = inputs
+            inputs[0] = f"{a} * v0[i] + {b} * v1[i]"
+        place = "* count + k" if self._per_tensor else ""
+        loads = [f"c{j} = narrowed(numbers[{j} {place}])" for j in range(coefficients)]
+        loads += [
+            f"v{j} = pointer(addresses[{j} * count + k] + {dtype.itemsize} * low, number)"
+            for j in range(lists)
+        ]
+        source = _TEMPLATE.format(
+            lists=lists, loads="; ".join(loads), inputs=", ".join(inputs), body=body
+        )
+        names = {"pointer": _pointer, "cut": _cut, "int64": np.int64, "float64": np.float64}
+        names |= {"number": NUMBERS[dtype], "narrowed": _narrowing(dtype)}
+        names["rule"] = _compiled(program.on_numbers(_FUNCTIONS))
+        # A total may be summed in any order. The program itself keeps its author's.
+        self._compiled = numba.cfunc(
+            "void(int64, int64, intp)", fastmath={"reassoc", "contract"}, error_model="numpy"
+        )(define(source, names))
+        self._address = self._compiled.address
+
+    def __call__(
+        self,
+        layout: Layout,
+        shares: int,
+        addresses: bytes,
+        coefficients: Sequence[Any],
+        totals: int = 0,
+    ) -> None:
+        """`totals` is the address of a float for each share and tensor, to receive its `total`."""
+        if self._per_tensor:
+            matrix = np.empty((len(coefficients), layout.count))
+            for row, coefficient in zip(matrix, coefficients, strict=True):
+                row[:] = coefficient
+            numbers = matrix.tobytes()
+        else:
+            numbers = self._pack(*coefficients)
+        header = struct.pack("4q", layout.count, layout.size, shares, totals)
+        table = b"".join((header, layout.sizes, addresses, numbers))
+        if _parallel_for(0, shares, 1, self._address, table):
+            raise RuntimeError("PyTorch could not run a loop on its threads")
+
+
+loop = lru_cache(maxsize=128)(Loop)
 
 _compiled = numba.njit(fastmath={"contract"}, error_model="numpy")
-
-
-@dataclass(slots=True)
-class Addresses:
-    """Dense tensors of one type. A parameter, its gradient and its state are laid out alike."""
-
-    table: NDArray[np.int64]
-    """The sizes, then the addresses of the gradients, the parameters and each vector of state."""
-    count: int
-    like: NDArray[Any]
-    large: list[int]
-
-    def squares(self, grads: list[Tensor]) -> float:
-        total = _squares(self.table, self.count, self.like)
-        for place in self.large:
-            flat = grads[place].as_strided((grads[place].numel(),), (1,))
-            own = flat.dot(flat).item()
-            # Outside this range float32 may have overflowed, or lost what matters.
-            if not 1e-25 < own < 1e37:
-                own = torch.linalg.vector_norm(flat, dtype=torch.float64).square().item()
-            total += own
-        return total
-
-    def update(self, vectors: Program, coefficients: Sequence[Any], most: int) -> None:
-        """Make a rule's update on the tensors with up to `most` elements."""
-        loop = _update_loop(vectors, len(coefficients), len(self.table) // self.count - 3)
-        loop(self.table, self.count, most, self.like, *coefficients)
+_FUNCTIONS = {
+    "where": _compiled(lambda test, a, b: a if test else b),
+    "clone": _compiled(lambda a: a),
+}
 
 
 @intrinsic
-def _pointer(_: Any, address: Any, like: Any) -> Any:
-    kind = numba.types.CPointer(like.dtype)
+def _pointer(_: Any, address: Any, number: Any) -> Any:
+    kind = numba.types.CPointer(number.instance_type)
 
     def cast(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
         return builder.inttoptr(arguments[0], context.get_value_type(kind))
 
-    return kind(address, like), cast
+    return kind(address, number), cast
 
 
-def _coefficient(values: Any, place: int, like: Any) -> Any:
-    """A tensor's own coefficient, kept finite as in `stepping._narrowed`. For compiled code."""
+@_compiled
+def _cut(place: int, size: int) -> int:
+    """A place within a tensor, at the start of a cache line unless it is the end."""
+    return size if place >= size else max(place, 0) // 16 * 16
 
 
-@overload(_coefficient)
-def _typed_coefficient(values, place, like):  # type: ignore[no-untyped-def]
-    number = getattr(np, like.dtype.name)
-    largest = float(np.finfo(number).max)
-    if isinstance(values, numba.types.Array):
-        return lambda values, place, like: _coefficient(values[place], place, like)
-    return lambda values, place, like: number(np.minimum(np.maximum(values, -largest), largest))
-
-
-@lru_cache(maxsize=64)
-def _update_loop(vectors: Program, coefficients: int, memories: int) -> Callable[..., None]:
-    given = [f"given{j}" for j in range(coefficients)]
-    own = [f"c{j}" for j in range(coefficients)]
-    tensors = ["g", "x", *(f"m{j}" for j in range(memories))]
-    lines = [
-        f"def run(table, count, most, like, {', '.join(given)}):",
-        "  for k in range(count):",
-        "    if table[k] <= most:",
-        *(f"      {c} = coefficient({g}, k, like)" for c, g in zip(own, given, strict=True)),
-        *(f"      {t} = pointer(table[{j} * count + k], like)" for j, t in enumerate(tensors, 1)),
-        "      for i in range(table[k]):",
-        f"        new = rule(({', '.join([*(f'{t}[i]' for t in tensors), *own])}))",
-        *(f"        m{j}[i] = new[{j}]" for j in range(memories)),
-        f"        x[i] += new[{memories}]",
-    ]
-    return _loop(lines, vectors)
-
-
-@lru_cache(maxsize=64)
-def in_place_loop(
-    vectors: Program, leaves: int, coefficients: int, results: int, to_load: int | None
-) -> Callable[..., None]:
-    """The results overwrite the first leaves, and the one `to_load` the parameters too.
-
-    The table has the sizes, then the addresses of the parameters and of each leaf.
-    """
-    given = [f"given{j}" for j in range(coefficients)]
-    own = [f"c{j}" for j in range(coefficients)]
-    tensors = ["x", *(f"v{j}" for j in range(leaves))]
-    lines = [
-        f"def run(table, like, {', '.join(given)}):",
-        f"  count = len(table) // {leaves + 2}",
-        "  for k in range(count):",
-        *(f"    {c} = coefficient({g}, k, like)" for c, g in zip(own, given, strict=True)),
-        *(f"    {t} = pointer(table[{j} * count + k], like)" for j, t in enumerate(tensors, 1)),
-        "    for i in range(table[k]):",
-        f"      new = rule(({', '.join([*(f'{t}[i]' for t in tensors[1:]), *own])},))",
-        *(f"      v{j}[i] = new[{j}]" for j in range(results)),
-        *([] if to_load is None else [f"      x[i] = new[{to_load}]"]),
-    ]
-    return _loop(lines, vectors)
-
-
-def _loop(lines: list[str], vectors: Program) -> Callable[..., None]:
-    functions = {"where": _compiled(lambda test, a, b: a if test else b)}
-    functions["clone"] = _compiled(lambda a: a)
-    rule = _compiled(vectors.on_numbers(functions))
-    names = {"rule": rule, "pointer": _pointer, "coefficient": _coefficient}
-    return _compiled(define("\n".join(lines), names))
-
-
-@numba.njit(fastmath={"reassoc", "contract"})
-def _squares(table: Any, count: int, like: Any) -> float:
-    total = 0.0
-    for k in range(count):
-        if table[k] <= SMALL:
-            g = _pointer(table[count + k], like)
-            for i in range(table[k]):
-                total += np.float64(g[i]) * np.float64(g[i])
-    return total
+@lru_cache
+def _narrowing(dtype: torch.dtype) -> Any:
+    """Keeps a coefficient finite, so that one beyond the type's range leaves a zero as it is."""
+    number, most = NUMBERS[dtype], torch.finfo(dtype).max
+    return _compiled(lambda c: number(most if c > most else -most if c < -most else c))

@@ -41,8 +41,9 @@ class Stage:
 class Reduction:
     kind: Kind
     per_tensor: bool
-    argument: Stage | None
-    """None for the gradient itself."""
+    argument: Stage
+    of_gradient: bool
+    """Whether the argument is the gradient itself."""
 
 
 @dataclass(frozen=True)
@@ -128,7 +129,7 @@ def lower(graph: Graph) -> Lowered:
         for numbers, tensors, symbols in drafts
     )
     reductions = tuple(
-        Reduction(kind, symbol.shape == Shape.TENSOR, None if argument == GRADIENT else stage)
+        Reduction(kind, symbol.shape == Shape.TENSOR, stage, argument == GRADIENT)
         for (kind, argument), symbol, stage in zip(kinds, totals.values(), stages, strict=True)
     )
     reads_loss = op.TOGETHER(step, *new.values(), *totals).has(LOSS)

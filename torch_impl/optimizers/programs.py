@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from theory.errors import InputError
-from theory.expressions import Expr, Operation
+from theory.expressions import Expr, Operation, Shape
 from theory.expressions import operations as op
 from theory.expressions.evaluation import constant_value
 from theory.expressions.nodes import OPERATIONS
@@ -38,6 +38,9 @@ _NUMPY = {name: getattr(np, name, None) for name in _TORCH} | {"where": _where}
 class Program:
     """Maps a list of inputs to a list of outputs."""
 
+    inputs: tuple[Expr, ...]
+    per_tensor: bool
+    """Whether an input has one value for each tensor."""
     on_host: Function
     """For NumPy floats and arrays."""
     on_tensors: Function
@@ -80,6 +83,8 @@ def program(inputs: Sequence[Expr], outputs: Sequence[Expr]) -> Program:
     source = "\n".join(lines)
     numpy = _NUMPY | {key: np.array(value)[()] for key, value in constants.items()}
     return Program(
+        tuple(inputs),
+        any(node.shape == Shape.TENSOR for node in inputs),
         define(source, numpy),
         define(source, _TORCH | constants),
         lambda functions: define(source, {**numpy, **functions}),

@@ -1,8 +1,10 @@
 """Any rule as a `torch.optim.Optimizer`."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
+from functools import cached_property
 from itertools import chain
 from typing import Any
 
@@ -18,10 +20,11 @@ from torch_impl.optimizers.callers import checkpoint_is_calling, zero_process_gr
 from torch_impl.optimizers.checkpoints import portable, require_own
 from torch_impl.optimizers.cohorts import STEPS, Cohort, cohorts_of, from_version_1, storable
 from torch_impl.optimizers.groups import Group, translation
+from torch_impl.optimizers.host_steps import HostTensors
 from torch_impl.optimizers.lowering import Lowered
 from torch_impl.optimizers.outputs import at_output
-from torch_impl.optimizers.parts import addresses_of, part_of
-from torch_impl.optimizers.stepping import Part, take_step, working_type
+from torch_impl.optimizers.stepping import Part, part_of, take_step
+from torch_impl.optimizers.tensor_steps import working_type
 
 VERSION = 2
 
@@ -124,15 +127,7 @@ class RuleOptimizer(torch.optim.Optimizer):
 
     @np.errstate(all="ignore")
     def _gather_to_compile(self, loss: Any) -> Work | None:
-        work = self._gather(loss, True)
-        for part in work[1] if work else ():
-            part.schedules = []
-            # torch.compile drops a write to a float64 tensor without dimensions.
-            part.params, *part.memories = (
-                [t if t.ndim else t[None] for t in tensors]
-                for tensors in (part.params, *part.memories)
-            )
-        return work
+        return self._gather(loss, True)
 
     def _gather(self, loss: Any, compiling: bool) -> Work | None:
         """Everything that a step reads, or None if there is no step to take."""
@@ -153,29 +148,26 @@ class RuleOptimizer(torch.optim.Optimizer):
             raise InputError(
                 f"{self.rule.name} reads the loss: pass step a closure that returns it"
             )
-        parts, samples = [], []
-        for cohort in cohorts:
-            first = cohort.states[0]
-            part = part_of(cohort, names.schedules(lowered, cohort.group, first[STEPS] + 1))
-            for name in lowered.scalars:
-                part.known.append(first[name])
+        params = chain.from_iterable([cohort.params for cohort in cohorts] or [groups[0]["params"]])
+        like, parts = _number_beside(params, compiling), []
+        for place, cohort in enumerate(cohorts):
+            group, first = cohort.group, cohort.states[0]
+            schedules = names.schedules(lowered, group, first[STEPS] + 1)
+            small = [first[name] for name in lowered.scalars]
             for name in lowered.per_tensor:
-                part.known.append([state.get(name, 0.0) for state in cohort.states])
-            if lowered.reads_loss:
-                part.known.append(-loss if cohort.group["maximize"] else loss)
-            else:
-                part.known.append(0.0)
-            parts.append(part)
-            samples += cohort.params[:1] if part.uniform else cohort.params
-        like = _number_beside(samples or groups[0]["params"], compiling)
-        for part in parts:
+                small.append([state.get(name, 0.0) for state in cohort.states])
+            small.append((-loss if group["maximize"] else loss) if lowered.reads_loss else 0.0)
             if like is None:
-                part.known = [*part.schedules, *map(_on_host, part.known)]
-                part.addresses = addresses_of(part) if part.uniform else None
+                known = [*schedules, *map(_as_numpy, small)]
             else:
-                small = [_beside(like, value) for value in part.known]
-                part.known = [*_beside(like, [*part.schedules]), *small]
+                known = [*_beside(like, [*schedules]), *(_beside(like, one) for one in small)]
+            on_host = self._on_host[place]
+            parts.append(part_of(cohort, known, like, None if compiling else schedules, on_host))
         return lowered, parts, like, cohorts
+
+    @cached_property
+    def _on_host(self) -> dict[int, HostTensors]:
+        return defaultdict(HostTensors)
 
     def _upgrade(self, lowered: Lowered) -> None:
         require_own(self.param_groups, self.rule.name, VERSION)
@@ -257,7 +249,7 @@ def _keep(lowered: Lowered, cohorts: list[Cohort], results: list[Sequence[Any]])
                 state[name] = storable(values[place] if values.ndim else values)
 
 
-def _number_beside(params: list[Tensor], compiling: bool) -> Tensor | None:
+def _number_beside(params: Iterable[Tensor], compiling: bool) -> Tensor | None:
     """A tensor with the type and the device of a step's numbers, or None for NumPy's."""
     for p in params:
         if not (p.is_cpu and _HOST_NUMBERS):
@@ -266,7 +258,7 @@ def _number_beside(params: list[Tensor], compiling: bool) -> Tensor | None:
     return torch.zeros((), dtype=torch.float64, device="cpu") if compiling else None
 
 
-def _on_host(value: Any) -> Any:
+def _as_numpy(value: Any) -> Any:
     if isinstance(value, list):
         return np.array([float(one) for one in value])
     return np.float64(float(value))

@@ -36,8 +36,10 @@ def local_part(tensor: Any, parameter: Any) -> Tensor:
     return torch.view_as_real(tensor.resolve_conj()) if tensor.is_complex() else tensor
 
 
-def across(values: Tensor, spreads: Sequence[Spread], largest: bool) -> Tensor:
+def across(values: Any, spreads: Sequence[Spread], largest: bool) -> Any:
     """Each value's sum or maximum over the processes of its spread, in one exchange a spread."""
+    if not isinstance(values, Tensor):
+        return across(torch.from_numpy(values), spreads, largest).numpy()
     operation = distributed.ReduceOp.MAX if largest else distributed.ReduceOp.SUM
     results = list(values.unbind())
     for spread in dict.fromkeys(spreads):

@@ -11,7 +11,7 @@ from theory.expressions import Expr
 from theory.expressions import operations as op
 from torch_impl.optimizers.draws import Rows
 from torch_impl.optimizers.row_gradients import RowGradients
-from torch_impl.optimizers.stepping import working_type
+from torch_impl.optimizers.tensor_steps import working_type
 from torch_impl.optimizers.vectors import Vector
 
 

@@ -27,8 +27,8 @@ from torch_impl.optimizers.outputs import at_output
 from torch_impl.optimizers.rounds import Round, Values
 from torch_impl.optimizers.row_gradients import RowGradients
 from torch_impl.optimizers.stages import PENALTY, Stages
-from torch_impl.optimizers.stepping import working_type
 from torch_impl.optimizers.stored_gradients import Table
+from torch_impl.optimizers.tensor_steps import working_type
 from torch_impl.optimizers.vectors import Weights
 
 VERSION = 2

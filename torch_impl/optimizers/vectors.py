@@ -16,7 +16,7 @@ from theory.expressions import operations as op
 from torch_impl.optimizers import host_kernels
 from torch_impl.optimizers.lowering import Hoisted
 from torch_impl.optimizers.programs import Program, program
-from torch_impl.optimizers.stepping import working_type
+from torch_impl.optimizers.tensor_steps import working_type
 
 
 @dataclass(slots=True, eq=False)
@@ -128,7 +128,7 @@ class Weights:
         self._pack = Struct(f"{len(params)}q").pack  # NumPy is slow to read a list of integers.
         self.dimension = sum(self._sizes)
         alike = all(p.is_cpu and p.is_contiguous() and p.dtype is params[0].dtype for p in params)
-        self._like = host_kernels.LIKE.get(params[0].dtype) if alike else None
+        self._on_host = alike and params[0].dtype in host_kernels.NUMBERS
         self.start = self._copy(self._detached)
         self._loaded: Vector | None = self.start
 
@@ -145,7 +145,7 @@ class Weights:
     def vector(self, tensors: Sequence[Any]) -> Vector:
         """Copies only what must be. A gradient may be sparse, of another type, or None for 0."""
         dtype = self._types[0]
-        if self._like is not None:
+        if self._on_host:
             # A sparse tensor is not contiguous.
             addresses = [
                 t.data_ptr()
@@ -159,27 +159,25 @@ class Weights:
             torch.zeros_like(p) if t is None else t.to_dense() if t.is_sparse else t
             for p, t in zip(self._detached, tensors, strict=True)
         ]
-        if self._like is not None:
+        if self._on_host:
             return self._copy(dense)
         return Vector([t.to(own) for t, own in zip(dense, self._types, strict=True)], b"")
 
     def _copy(self, tensors: Sequence[Tensor]) -> Vector:
-        layout = torch.preserve_format if self._like is None else torch.contiguous_format
+        layout = torch.contiguous_format if self._on_host else torch.preserve_format
         copies = [
             torch.empty_like(t, dtype=own, memory_format=layout).copy_(t)
             for t, own in zip(tensors, self._types, strict=True)
         ]
-        return Vector(
-            copies, b"" if self._like is None else self._pack(*map(Tensor.data_ptr, copies))
-        )
+        return Vector(copies, self._pack(*map(Tensor.data_ptr, copies)) if self._on_host else b"")
 
     def unstacked(self, stacks: Sequence[Tensor]) -> list[Vector]:
         """The vectors that lie along the first axis."""
         places = range(len(stacks[0]))
-        if self._like is None:
+        if not self._on_host:
             return [Vector(stacks, b"", place) for place in places]
         whole = self.vector(stacks)
-        offsets = np.outer(places, self._sizes) * self._like.itemsize
+        offsets = np.outer(places, self._sizes) * self._types[0].itemsize
         addresses = offsets + np.frombuffer(whole.addresses, np.int64)
         return [Vector(whole.storage, addresses[place].tobytes(), place) for place in places]
 
@@ -218,11 +216,16 @@ class Weights:
 
         On the CPU it is one pass in place, which also puts the result `to_load` into the model.
         """
-        if self._like is None or not count:
+        if not self._on_host or not count:
             return partial(self.compute, work)
-        shape = len(work.leaves), len(work.coefficients.args), count
-        loop = host_kernels.in_place_loop(work.program, *shape, to_load)
-        head = self._pack(*self._sizes) + self._pack(*map(Tensor.data_ptr, self.params))
+        writes = [f"v{j}[i] = new[{j}]" for j in range(count)]
+        if to_load is not None:
+            writes.append(f"v{len(work.leaves)}[i] = new[{to_load}]")
+        lists, dtype = len(work.leaves) + 1, self._types[0]
+        loop = host_kernels.loop(work.program, dtype, lists, "; ".join(writes))
+        addresses = list(map(Tensor.data_ptr, self.params))
+        layout, model = host_kernels.Layout(self.params), self._pack(*addresses)
+        shares = layout.shares(addresses)
 
         def update(leaves: list[Vector], coefficients: Sequence[Any]) -> list[Vector]:
             for place, variable in enumerate(work.leaves[:count]):
@@ -231,8 +234,7 @@ class Weights:
                     leaves[place].owner = variable
                 elif leaves[place] is self._loaded:
                     self._loaded = None
-            table = b"".join([head, *map(_ADDRESSES, leaves)])
-            loop(np.frombuffer(table, np.int64), self._like, *coefficients)
+            loop(layout, shares, b"".join([*map(_ADDRESSES, leaves), model]), coefficients)
             if to_load is not None:
                 torch.autograd.graph.increment_version(self._detached)
                 self._loaded = leaves[to_load]

@@ -4,7 +4,9 @@ import copy
 import gzip
 import io
 import pickle
+import weakref
 from functools import partial
+from itertools import cycle
 from types import SimpleNamespace
 
 import pytest
@@ -15,7 +17,9 @@ from hypothesis import strategies as st
 from torch import nn
 from torch.optim import lr_scheduler
 
+from optaudit import max_norm, mean, norm, rule, tensor_norm
 from torch_impl import CappedSGDMNorm, RuleOptimizer, SGDMNorm
+from torch_impl.optimizers import rule_optimizer, tensor_steps
 from torch_impl.optimizers.rule_optimizer import _beside
 
 KINDS = {
@@ -521,3 +525,59 @@ def test_a_gradient_of_zeros_without_memory():
 def test_a_sparse_parameter_is_refused():
     with pytest.raises(ValueError, match="must be dense"):
         SGDMNorm([nn.Parameter(torch.eye(3).to_sparse())])
+
+
+@rule(alpha=0.01)
+def every_total(g, x, state, alpha):
+    state.m = 0.5 * state.m + g / (max_norm(g) + tensor_norm(g + x))
+    return -alpha * (state.m + mean(g * x) + g / norm(g))
+
+
+@pytest.mark.parametrize(
+    "method", ["sgdmnorm", "adam", every_total], ids=["momentum", "adam", "all"]
+)
+@pytest.mark.parametrize("options", [{}, {"weight_decay": 0.1, "maximize": True}], ids=str)
+def test_threads_and_bundles_take_the_step_of_one_tensor_after_another(
+    method, options, monkeypatch
+):
+    """Three threads' shares end within tensors, and the small tensors fill several bundles."""
+
+    def run(threads):
+        monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
+        torch.manual_seed(0)
+        sizes = [5, 70_001, 0, 40_000, 17, 30_000, 100_003, 1]
+        params = [nn.Parameter(torch.randn(size, dtype=torch.float64)) for size in sizes]
+        optimizer = RuleOptimizer(params, method, **options)
+        for size in (100, 1, 1):
+            for p in params:
+                p.grad = size * torch.randn_like(p)
+            optimizer.step()
+        return params
+
+    found = [run(1), run(3)]
+    monkeypatch.setattr(rule_optimizer, "_HOST_NUMBERS", False)
+    found.append(run(1))
+    monkeypatch.setattr(tensor_steps, "_CPU_BUNDLE", 0)
+    torch.testing.assert_close(found, [run(1)] * 3, rtol=1e-11, atol=1e-13)
+
+
+def test_the_largest_coordinate_is_nan_if_any_is():
+    p = nn.Parameter(torch.zeros(100))
+    p.grad = torch.ones(100).index_fill(0, torch.tensor(40), -torch.nan)
+    RuleOptimizer([p], rule(alpha=1)(lambda g, alpha: -alpha * g / max_norm(g))).step()
+    assert p.isnan().all()
+
+
+@every_kind
+def test_a_layout_may_change_from_step_to_step(kind):
+    changes = cycle([torch.clone] * 7 + [lambda g: g.mT.contiguous().mT if g.ndim > 1 else g])
+    found = drive(kind(parameters()), change=lambda g: next(changes)(g))
+    torch.testing.assert_close(found, drive(kind(parameters())))
+
+
+def test_a_step_keeps_no_gradient_alive():
+    optimizer = SGDMNorm(params := parameters())
+    drive(optimizer, range(2))
+    gradient = weakref.ref(params[0].grad)
+    optimizer.zero_grad()
+    assert gradient() is None
