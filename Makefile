@@ -3,10 +3,24 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: check test lint bench docs notebooks notebook-outputs
+# Tests of every package that compile and search little.
+QUICK := tests/test_imports.py tests/theory/expressions tests/theory/settings \
+	tests/theory/test_envelope.py tests/theory/methods/test_tracing.py \
+	$(addprefix tests/online_convex/,data/test_libsvm.py data/test_tables.py comparator/test_lasso.py) \
+	$(patsubst %,tests/verify/kernel/test_%.py,files intervals stored trusted_files interpolation lines) \
+	tests/verify/kernel/proofs/test_steps.py tests/verify/prover/test_elaboration.py \
+	$(patsubst %,tests/verify/analysis/test_%.py,linear_form semidefinite) \
+	tests/verify/measured/test_named_comparator.py tests/paper/test_cap.py \
+	tests/torch_impl/optimizers/test_follows_simulator.py \
+	tests/optaudit/test_messages.py tests/optaudit/test_pages.py
+
+.PHONY: check quick test lint bench docs notebooks notebook-outputs
 
 check: .venv/.installed
 	$(BIN)/optaudit check
+
+quick: .venv/.installed-test
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(QUICK)
 
 test: lint
 	$(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist loadfile

@@ -6,7 +6,7 @@ hooks: [docs/site/hooks.py]
 exclude_docs: |
   /site/*.py
   __pycache__/
-watch: [README.md]
+watch: [README.md, CONTRIBUTING.md]
 extra_css: [site/manual.css]
 
 theme:
@@ -15,7 +15,7 @@ theme:
   palette: { primary: blue grey, accent: indigo }
   features: [content.code.copy, navigation.footer, navigation.sections, search.highlight]
 
-# index.md and reference/ are written by docs/site/hooks.py.
+# index.md, contributing.md and reference/ are written by docs/site/hooks.py.
 nav:
   - Overview: index.md
   - Tutorial: tutorial.md
@@ -30,7 +30,7 @@ nav:
       - Worst cases: worst-cases.md
       - Writing a proof: proofs.md
   - Measure:
-      - From the command line: commands.md
+      - Regret and convergence: commands.md
       - From Python: python.md
       - Your own data: data.md
       - Sweeps: sweeps.md
@@ -51,9 +51,14 @@ nav:
       - Command line: reference/commands.md
       - optaudit: reference/optaudit.md
       - torch_impl: reference/torch_impl.md
+      - File formats: reference/formats.md
+      - Lemmas: reference/lemmas.md
+      - Measurements and searches: reference/methods.md
+      - The whole survey: reference/survey.md
       - Limits: limits.md
       - Speed: speed.md
       - Architecture: architecture.md
+      - Contributing: contributing.md
 
 validation:
   omitted_files: warn

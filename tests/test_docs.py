@@ -10,12 +10,14 @@ from folders import ROOT
 import optaudit
 import torch_impl
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-QUOTED_EXACTLY = {"README.md", "tutorial.md"}
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def examples(page):
-    """Each one's language and text, and the output that is shown straight after it, if any."""
+    """Each one's language and text, and the output that is shown straight after it, if any.
+
+    Commands that need the reader's own files or machines are in `console` blocks instead.
+    """
     block = r"```(sh|python)\n(.*?)```(?:\s*```text\n(.*?)```)?"
     return re.findall(block, page.read_text("utf-8"), re.DOTALL)
 
@@ -33,10 +35,13 @@ def assert_shown(shown, printed):
         rest = rest.partition(excerpt)[2]
 
 
-# The examples of data.md need the reader's own files.
-@pytest.mark.parametrize(
-    "page", [p for p in PAGES if examples(p) and p.name != "data.md"], ids=lambda p: p.name
-)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_no_output_is_quoted_without_its_example(page):
+    checked = sum(bool(shown) for _, _, shown in examples(page))
+    assert page.read_text("utf-8").count("```text") == checked
+
+
+@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
 def test_examples_run(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     for language, text, shown in examples(page):
@@ -50,9 +55,10 @@ def test_examples_run(page, tmp_path, monkeypatch, capsys):
             status, out, error = run(line)
             assert (status, bool(out)) == (0, True), error
             print(out)
-        printed = capsys.readouterr().out
-        if page.name in QUOTED_EXACTLY:
-            assert_shown(shown, printed)
+        assert_shown(shown, capsys.readouterr().out)
+    for shown in re.findall(r"```lean\n(.*?)```", page.read_text("utf-8"), re.DOTALL):
+        written = words("".join(file.read_text("utf-8") for file in tmp_path.glob("*.lean")))
+        assert [line for line in shown.splitlines() if words(line) not in written] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -61,7 +61,7 @@ def converge(method: Method, **given: Any) -> None:
 
     A formula for --set may use n, d, L, L_P, mu, kappa, batch, inner, the step t and the round s.
     An online rule gets one row's gradient unless batch is set. If its alpha is a plain number, it
-    runs with 1/(4*L*sqrt(t)), which no theorem backs.
+    runs with `1/(4*L*sqrt(t))`, which no theorem backs.
     """
     _run("converge", method, given)
 

@@ -45,7 +45,8 @@ def test_a_verdict_that_has_changed_stops_the_build():
 def test_the_manual_has_the_recorded_survey():
     rows = survey.recorded()
     page, counts = (ROOT / "docs" / "survey.md").read_text("utf-8"), survey.counts(rows)
-    assert page.endswith(survey.markdown(rows) + "\n")
+    own = [row for row in rows if row["method"].startswith("torch.")]
+    assert page.endswith(survey.markdown(own) + "\n")
     assert (
         f"Of {len(rows)}, {counts['contradicted']} are contradicted, {counts['inconclusive']} are "
         f"inconclusive and {counts[NOT_RUN]} could not run."

@@ -119,16 +119,6 @@ def test_bsug_with_a_growing_batch(layout):
     assert result.gradient_evaluations == 2 * 41 - ROUNDS
 
 
-@pytest.mark.parametrize(
-    ("code", "shown"),
-    re.findall(r"```python\n([^`]*)```\n\n```text\n([^`]*)```", PAGE),
-    ids=lambda _: "",
-)
-def test_the_manuals_examples_print_what_it_shows(code, shown, capsys):
-    exec(code, {})
-    assert capsys.readouterr().out == shown
-
-
 @pytest.fixture
 def file(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

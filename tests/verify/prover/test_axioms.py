@@ -10,7 +10,6 @@ from folders import ROOT
 import optaudit
 from optaudit import Claim, InputError
 from theory.expressions import operations as op
-from theory.proofs.lemmas import LEMMAS
 from theory.settings import axioms, finite_sum, online, smooth
 from theory.settings.axioms import Sort
 from verify.kernel.proofs import terms
@@ -117,8 +116,3 @@ def test_the_manual_lists_every_axiom_as_it_is():
     listed = set(re.findall(r"^\| `([^`]+)` \| `([^`]+)` \|", page, re.MULTILINE))
     tables = (online.AXIOMS, finite_sum.AXIOMS, *smooth.AXIOMS.values())
     assert listed == {(name, axiom.statement) for table in tables for name, axiom in table.items()}
-
-
-def test_the_manual_lists_every_lemma_as_it_is():
-    page = (ROOT / "docs" / "proofs.md").read_text("utf-8")
-    assert all(f"| `{name}` | `{lemma.statement}` |" in page for name, lemma in LEMMAS.items())
