@@ -146,7 +146,8 @@ def _quick_power(base: _Value, raised: _Value) -> _Value:
 
 
 def _maximum(a: _Value, b: _Value) -> _Value:
-    return ((a > b) | a.differs(a)).choose(a, b)
+    """NaN if either is. The inner choice is one instruction, which gives b for any NaN."""
+    return a.differs(a).choose(math.nan, (a > b).choose(a, b))
 
 
 def _elementwise(build: Callable[..., _Value], *elements: Any) -> Any:
@@ -192,7 +193,7 @@ absolute = _elementwise(lambda v: v.call("fabs"), *_ONE)
 sign = _elementwise(lambda v: (v > 0.0).choose(1.0, (v < 0.0).choose(-1.0, v)), *_ONE)
 power, maximum, accumulate = (_elementwise(f, *_TWO) for f in (_power, _maximum, _accumulate))
 quick_power = _elementwise(_quick_power, *_TWO)
-minimum = _elementwise(lambda a, b: ((a < b) | a.differs(a)).choose(a, b), *_TWO)
+minimum = _elementwise(lambda a, b: a.differs(a).choose(math.nan, (a < b).choose(a, b)), *_TWO)
 select = _elementwise(_Value.choose, types.boolean, *_TWO)
 summed, largest = _across(_Value.__add__), _across(_maximum)
 

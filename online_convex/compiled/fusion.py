@@ -69,7 +69,7 @@ class _Block:
         stages = [self.stage(expr) for _, expr in outputs]
         reductions = [node for node in self.stages if _is_reduction(node)]
         wide = [(place, expr) for place, expr in outputs if place.shape > Shape.SCALAR]
-        last = max([self.stage(expr) for _, expr in wide] + [stage - 1 for stage in stages])
+        last = max([-1, *(self.stage(expr) for _, expr in wide), *(stage - 1 for stage in stages)])
         text = [
             self.one_pass(
                 [node for node in reductions if self.stage(node) == stage + 1],

@@ -112,14 +112,19 @@ def packed(context: Any, array: Any, width: Any) -> Any:
 
 
 @intrinsic
-def first_of(context: Any, count: Any) -> Any:
-    """A condition that holds in the first `count` of eight lanes."""
+def existing(context: Any, dimension: Any, group: Any) -> Any:
+    """Which of this group's eight coordinates exist: all of them, but in the last group."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        places = ir.VectorType(ir.IntType(64), WIDTH)(list(range(WIDTH)))
-        return builder.icmp_signed("<", places, _spread(builder, arguments[0], WIDTH))
+        (d, j), byte = arguments, ir.IntType(WIDTH)
+        missing = builder.trunc(builder.and_(builder.neg(d), d.type(WIDTH - 1)), byte)
+        is_last = builder.icmp_signed(
+            "==", j, builder.sdiv(builder.sub(d, d.type(1)), d.type(WIDTH))
+        )
+        bits = builder.select(is_last, builder.lshr(byte(-1), missing), byte(-1))
+        return builder.bitcast(bits, ir.VectorType(ir.IntType(1), WIDTH))
 
-    return Vector(_FLAG, WIDTH)(types.int64), generate
+    return Vector(_FLAG, WIDTH)(types.int64, types.int64), generate
 
 
 def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:

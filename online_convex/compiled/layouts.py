@@ -20,7 +20,7 @@ class Walk(NamedTuple):
 
 
 EACH = Walk("for j in range(d):")
-_EIGHTS = Walk(f"for j in range(-(-d // {WIDTH})):\n    live = first_of(d - {WIDTH} * j)", True)
+_EIGHTS = Walk(f"for j in range(-(-d // {WIDTH})):\n    live = existing(d, j)", True)
 # A sum that may be reordered would be vectorised with gather instructions, which are slower.
 _NON_ZEROS = Walk(
     "for p in range(features[2][row], features[2][row + 1]):\n    j = features[1][p]", add="{} + {}"

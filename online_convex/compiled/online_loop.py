@@ -2,13 +2,14 @@
 
 from dataclasses import replace
 from functools import lru_cache
-from textwrap import indent
 
 from online_convex.compiled import idling
 from online_convex.compiled.factoring import factored
 from online_convex.compiled.fusion import Place, prepared
 from online_convex.compiled.layouts import L2, ROW, SLOPE, Layout
+from online_convex.compiled.projections import RADIUS, projected, weights_of
 from online_convex.compiled.rounds import Assignments, Builder, Program
+from online_convex.compiled.row_walks import joined, nested
 from theory.expressions import Expr, Role, Shape
 from theory.expressions import operations as op
 from theory.expressions.algebra import folded
@@ -22,6 +23,7 @@ def loop(features, labels, weights, chosen, row, first, last, shared, shared_pla
          own_places, kind, l2, domain, radius, spread_, d, x_, scalars_, tensors_, vectors_, parts_,
          metric_, edges, registers, logbook):
     $views
+    $resume
     for i in range(first, last):
         following = row + 1 if row + 1 < len(labels) else 0
         $load
@@ -32,13 +34,13 @@ def loop(features, labels, weights, chosen, row, first, last, shared, shared_pla
         slope = slope * weights[row]
         loss = weights[row] * value + penalty
         $rule
-        if domain:
-            $project
+        $project
         $unload
         if len(logbook):
             for slot in range(len(registers)):
                 logbook[i, slot] = registers[slot]
         row = following
+    $suspend
 """
 _SPREAD = """for p in range(features[2][row], features[2][row + 1]):
     spread_[features[1][p]] = {}"""
@@ -64,9 +66,10 @@ def online_program(
     adversary: Expr | None,
     statistics: tuple[Expr, ...],
     lanes: int,
+    domain: int,
     may_gather: bool,
 ) -> Program:
-    """The loop for a rule. Parameters, the domain and the choice among `losses` are its inputs.
+    """The loop for a rule. Parameters, the radius and the choice among `losses` are its inputs.
 
     `may_gather` says that nothing but the rule moves the coordinates that a sparse row lacks.
     """
@@ -80,14 +83,19 @@ def online_program(
         _NEXT_ROW: Place(layout.feature("following", "streamed"), Shape.VECTOR),
         SLOPE: Place("slope"),
         L2: Place("l2"),
+        RADIUS: Place("radius"),
     }
     l2 = L2 if penalised else op.ZERO
-    assignments = builder.assignments(graph, statistics)
+    assignments, formula = builder.assignments(graph, statistics), projected(graph, domain)
+    if formula:
+        assignments[-1] = (builder.inputs[ITERATE], formula)
+    elif metric := weights_of(graph):
+        assignments.insert(0, (Place("metric[j]", Shape.VECTOR), metric))
     gradient = {op.GRADIENT: SLOPE * ROW + l2 * ITERATE}
     assignments = [
         (place, prepared(factored(new.substitute(gradient)))) for place, new in assignments
     ]
-    new_x, load = assignments[-1][1], _SPREAD.format("features[0][p]") if spreads else ""
+    load = _SPREAD.format("features[0][p]") if spreads else ""
     if gathers:
         load = _FETCH.format(lanes)
 
@@ -96,21 +104,27 @@ def online_program(
     first = [(place, node) for node, place in known.items()]
     first.append((builder.inputs[PREDICTION], op.DOT(ROW, ITERATE)))
     first.append((Place("penalty"), folded(0.5 * l2 * op.DOT(ITERATE, ITERATE))))
-    predict = builder.block(first)
+    # The rule's own pass sums them for the next round, which at the end of the rows is not known.
+    looks_ahead = formula is not None and not sparse
+    carried = [
+        (at, new) for at, new in first if looks_ahead and new.variables <= {ROW, ITERATE, L2}
+    ]
+    ahead = {ROW: _NEXT_ROW, ITERATE: assignments[-1][1]}
+    assignments += [(place, factored(new.substitute(ahead))) for place, new in carried]
+    predict = nested("if row == 0:", builder.block(carried)) if carried else ""
+    predict = joined([predict, builder.block([pair for pair in first if pair not in carried])])
     builder.inputs |= known
-    # Without a projection, the rule's last pass also predicts for the next round.
-    if not sparse and all(new.variables <= {ROW, ITERATE, L2} for _, new in first):
-        ahead = {ROW: _NEXT_ROW, ITERATE: new_x}
-        assignments += [(place, new.substitute(ahead)) for place, new in first]
-        predict = f"if domain or i == first:\n{indent(predict, '    ')}"
+    # They outlast a call, so that no rounding depends on where a run is cut into stretches.
+    kept = {at.code: builder.slot(op.LOCAL.named(at.code)).code for at, _ in carried}
 
-    carried = " = ".join([*(place.code for place, _ in first), "0.0"])
     views = layout.views(
         "x vectors metric" + (" spread" if layout.by_eights else ""), "own scalars tensors parts"
     )
     program = builder.finish(
         _TEMPLATE,
-        views=("spread = spread_\n" if not layout.by_eights else "") + f"{views}\n{carried}",
+        views=("spread = spread_\n" if not layout.by_eights else "") + views,
+        resume=joined(f"{name} = {slot}" for name, slot in kept.items()),
+        suspend=joined(f"{slot} = {name}" for name, slot in kept.items()),
         load=load,
         predict=predict,
         adversary=""
@@ -118,10 +132,10 @@ def online_program(
         else builder.block([(Place("y = chosen[row]"), adversary)]),
         loss=builder.losses(losses),
         rule=builder.block(assignments),
-        project=_PROJECT[lanes > 1].format(lanes),
+        project="" if formula else _PROJECT[lanes > 1].format(lanes),
         unload=_SPREAD.format("0.0") if spreads else "",
     )
-    return replace(program, gathers=gathers)
+    return replace(program, gathers=gathers, has_metric=bool(weights_of(graph) and not formula))
 
 
 def _early(assignments: Assignments) -> list[Expr]:

@@ -23,7 +23,7 @@ _IMPORTS = """from math import inf, nan
 from numpy import int64, uint64
 from online_convex.compiled.functions import *
 from online_convex.compiled.helpers import finite, project, project_each
-from online_convex.compiled.lanes import eight, first_of, packed, prefetch, streamed
+from online_convex.compiled.lanes import eight, existing, packed, prefetch, streamed
 """
 _SLOTS = {
     Shape.SCALAR: "scalars[{}]",
@@ -56,11 +56,12 @@ class Program:
     slots: Mapping[Expr, tuple[Shape, int]]
     """The row of each entry of the rule's state, and of each statistic."""
     partial_sums: int
-    has_metric: bool
     lanes: int
     """How many runs it plays at once."""
     gathers: bool = False
     """Whether a round touches only the coordinates that its row has."""
+    has_metric: bool = False
+    """Whether it writes out the rule's metric, for a projection."""
 
 
 class Builder:
@@ -70,7 +71,6 @@ class Builder:
         self.lanes, self.walk = lanes, walk
         self.fusion = Fusion(("shared", "own") if lanes > 1 else ("shared",))
         self.slots: dict[Expr, tuple[Shape, int]] = {}
-        self.has_metric = False
         self.inputs = dict(_INPUTS)
 
     def block(self, assignments: Assignments, walk: Walk | None = None) -> str:
@@ -100,9 +100,6 @@ class Builder:
             so_far = op.LOCAL.named(f"so far {len(inputs)}", term.shape)
             inputs[so_far] = self.slot(statistic)
             outputs.append((inputs[so_far], _FOLDS[statistic.op](so_far, term)))
-        self.has_metric = graph.metric is not None and graph.metric.shape > Shape.SCALAR
-        if graph.metric and self.has_metric:
-            outputs.append((Place("if domain: metric[j]", Shape.VECTOR), graph.metric))
         outputs.append((inputs[op.ITERATE], op.ITERATE + graph.step))
         return outputs
 
@@ -120,7 +117,7 @@ class Builder:
         source = re.sub(r"(?m)^( *)\$(\w+)$", lambda m: indent(blocks[m[2]], m[1]), template)
         loop = cache.load(_IMPORTS + source)
         coefficients, sums = tuple(self.fusion.coefficients), self.fusion.partial_sums
-        return Program(loop, coefficients, self.slots, sums, self.has_metric, self.lanes)
+        return Program(loop, coefficients, self.slots, sums, self.lanes)
 
 
 def loss_family(loss: Loss) -> tuple[tuple[Loss, ...], int]:

@@ -48,35 +48,44 @@ def play(
     if all(player.gathers for player in players):
         # A stretch still makes a few passes over all coordinates, which its rounds must outweigh.
         turn = longest = max(2**15, min(sequence.dimension // 4, 2**18))
-    cycles = sequence.cycle is not None
+    stretches, ends = _stretches(sequence, horizons, seed, longest), set(horizons)
+    following = next(stretches, None)
+    while following:
+        stretch, following = following, next(stretches, None)
+        for player in players:
+            player.begin(stretch)
+        # A lone run leaves a core idle, which can prepare its next stretch.
+        if len(players) == 1 and following and following.count >= _WORTH_A_THREAD:
+            players[0].look_ahead(stretch, following.count, _helper())
+        for first in range(0, stretch.count, turn):
+            for player in players:
+                player.play(stretch, first, min(first + turn, stretch.count))
+        for player in players:
+            player.end(stretch)
+        advance(stretch.count * len(players))
+        players = [player for player in players if not all(player.diverged_at)]
+        if not players:
+            return
+        if record is not None:
+            played = slice(stretch.row, stretch.row + stretch.count)
+            record(sequence.cycle or stretch.rows[played], stretch.count)
+        if players[0].rounds in ends:
+            yield players[0].rounds
+
+
+def _stretches(
+    sequence: LossSequence, horizons: Sequence[int], seed: np.random.SeedSequence, longest: int
+) -> Iterator[Stretch]:
+    """The rounds, cut at each horizon and at the end of each block of rows."""
     blocks = sequence.blocks(seed) if sequence.cycle is None else repeat(sequence.cycle)
     played = offset = left = 0
     for horizon in horizons:
         while played < horizon:
             if not left:
                 block, offset = next(blocks), 0
-                left = horizons[-1] if cycles else len(block)
+                left = len(block) if sequence.cycle is None else horizons[-1]
                 chosen = block.labels if sequence.adversary is None else block.labels.copy()
                 arrays = (features_for_loop(block), block.labels, block.weights, chosen)
             count = min(horizon - played, left, longest)
-            stretch = Stretch(arrays, offset, count)
-            for player in players:
-                player.begin(stretch)
-            # A lone run leaves a core idle, which can prepare its next stretch.
-            following = min(horizon - played - count, left - count, longest)
-            if len(players) == 1 and following >= _WORTH_A_THREAD:
-                players[0].look_ahead(stretch, following, _helper())
-            for first in range(0, count, turn):
-                for player in players:
-                    player.play(stretch, first, min(first + turn, count))
-            for player in players:
-                player.end(stretch)
-            advance(count * len(players))
-            players = [player for player in players if not all(player.diverged_at)]
-            if not players:
-                return
-            if record is not None:
-                seen = Rows(block.features, chosen, block.weights)
-                record(seen if cycles else seen[offset : offset + count], count)
+            yield Stretch(Rows(block.features, chosen, block.weights), arrays, offset, count)
             played, offset, left = played + count, offset + count, left - count
-        yield horizon

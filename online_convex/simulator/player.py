@@ -1,6 +1,6 @@
 """Online runs in progress: their compiled loop, their state, and the totals of their statistics."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass
 from itertools import cycle
@@ -37,6 +37,8 @@ _Scheduled = tuple[list[Any], list[Array]]
 class Stretch:
     """Consecutive rounds, whose rows start at `row` and wrap round."""
 
+    rows: Rows
+    """With the labels that are met, once the stretch has been played."""
     arrays: tuple[object, Array, Array, Array]
     """The features, labels and weights, and room for the labels that an adversary chooses."""
     row: int
@@ -70,8 +72,9 @@ class Player:
         penalised, adversary = sequence.l2 > 0, sequence.adversary
         may_gather = sparse and not (penalised or sequence.domain.bounded) and adversary is None
         may_gather = may_gather and _defined_when_idle(graph, schedules)
+        problem = losses, sparse, penalised, adversary
         program = online_program(
-            graph, losses, sparse, penalised, adversary, self._tracked, lanes, may_gather
+            graph, *problem, self._tracked, lanes, sequence.domain.code, may_gather
         )
         self.gathers = program.gathers
         self._loop, self._schedules = program.loop, schedules
@@ -90,6 +93,7 @@ class Player:
         self._arguments = (kind, sequence.l2, *domain, spread, *self._registers.arguments, *logging)
         # Each stretch is summed afresh, and these sums are added in extended precision.
         self._totals = {s: np.longdouble(_FOLDS[s.op][1]) for s in (*tracked, *self._scheduled)}
+        self._sums = {statistic: self._registers[statistic] for statistic in self._tracked}
         self.rounds = 0
         self.diverged_at: list[int | None] = [None] * lanes
 
@@ -121,10 +125,9 @@ class Player:
         self._columns, parts = (
             ahead.result() if ahead else self._schedule(self.rounds, stretch.count)
         )
-        for statistic, part in zip(self._scheduled, parts, strict=True):
-            self._add(statistic, part)
-        for statistic in self._tracked:
-            self._registers[statistic][:] = _FOLDS[statistic.op][1]
+        self._add(zip(self._scheduled, parts, strict=True))
+        for statistic, register in self._sums.items():
+            register.fill(_FOLDS[statistic.op][1])
         self._before = self._registers.buffer.copy()
 
     def look_ahead(self, stretch: Stretch, count: int, helper: Executor) -> None:
@@ -148,17 +151,17 @@ class Player:
         for lane in np.flatnonzero(~self._finite()).tolist():
             if not self.diverged_at[lane]:
                 self.diverged_at[lane] = self.rounds + self._overflow(stretch, lane)
-        for statistic in self._tracked:
-            self._add(statistic, self._registers[statistic])
+        self._add(self._sums.items())
         self.rounds += stretch.count
 
-    def _add(self, statistic: Expr, part: Array) -> None:
+    def _add(self, parts: Iterable[tuple[Expr, Array]]) -> None:
         with np.errstate(all="ignore"):
-            self._totals[statistic] = _FOLDS[statistic.op][0](self._totals[statistic], part)
+            for statistic, part in parts:
+                self._totals[statistic] = _FOLDS[statistic.op][0](self._totals[statistic], part)
 
     def _finite(self) -> NDArray[np.bool_]:
         with np.errstate(all="ignore"):
-            (loss,) = self._totals[LEARNER_LOSS] + self._registers[LEARNER_LOSS]
+            (loss,) = self._totals[LEARNER_LOSS] + self._sums[LEARNER_LOSS]
         return (np.abs(loss) < np.finfo(float).max) & self._registers.finite()
 
     def _overflow(self, stretch: Stretch, lane: int) -> int:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from online_convex.compiled.lanes import WIDTH
+from online_convex.compiled.projections import projected
 from online_convex.data.rows import Array
 from online_convex.jobs.parallel import Advance, Progress, cores, run_all
 from online_convex.problems.sequences import LossSequence
@@ -44,7 +45,8 @@ def sweep(
         by_readings[tuple(settings.readings.items())].append(index)
     teams: list[tuple[Graph, Schedules, list[int]]] = []
     for readings, indices in by_readings.items():
-        graph, width = rule.graph(dict(readings)), _lanes(sequence, len(indices))
+        graph = rule.graph(dict(readings))
+        width = _lanes(graph, sequence, len(indices))
         # The last run fills any lanes that are left over.
         indices += indices[-1:] * (-len(indices) % width)
         for team in np.reshape(indices, (-1, width)).tolist():
@@ -66,14 +68,11 @@ def sweep(
     return [endings[index] for index in range(len(grid))]
 
 
-def _lanes(sequence: LossSequence, runs: int) -> int:
-    """Lanes pay while their state fits the cache. A projection takes them one by one."""
+def _lanes(graph: Graph, sequence: LossSequence, runs: int) -> int:
+    """Lanes pay while their state fits the cache. A search for a projection takes them in turn."""
     d = sequence.dimension
-    if (
-        runs <= WIDTH // 2
-        or sequence.adversary is not None
-        or d > (32 if sequence.domain.bounded else 2048)
-    ):
+    widest = 2048 if projected(graph, sequence.domain.code) else 32
+    if runs <= WIDTH // 2 or sequence.adversary is not None or d > widest:
         return 1
     # Several registers at once keep a core busy while each waits for its last result.
     return 4 * WIDTH if runs >= 8 * WIDTH and d <= 32 else WIDTH
