@@ -1,8 +1,11 @@
 """The losses so far, in as little memory as their sum allows."""
 
+from collections.abc import Callable
+
 import numpy as np
 
-from online_convex.data.rows import Rows
+from online_convex.comparator.objective import Objective
+from online_convex.data.rows import Array, Rows
 from online_convex.problems.sequences import LossSequence
 from theory.errors import InputError
 from theory.settings.losses import LOSSES
@@ -11,6 +14,32 @@ MAX_STORED = 100_000_000
 """The most numbers, rounds × (dimension + 2), that are kept of a sequence that does not repeat."""
 MAX_FACTORED = 5_000
 """The largest dimension in which squared losses are folded into a triangular factor."""
+_PARTS = 32
+"""A cycle's sums are kept in so many parts, so that no horizon has to read more than one again."""
+
+
+class _CycleSum:
+    """A sum over the first rounds of a cycle, from a function that sums over some rows."""
+
+    def __init__(self, cycle: Rows, total: Callable[[Rows], Array]) -> None:
+        self._cycle, self._total = cycle, total
+        self._size = max(len(cycle) // _PARTS, 1024)
+        self._before = [np.zeros(())]
+
+    def __call__(self, rounds: int) -> Array:
+        passes, extra = divmod(rounds, len(self._cycle))
+        return self._first(extra) + (passes * self._first(len(self._cycle)) if passes else 0)
+
+    def _first(self, count: int) -> Array:
+        part, size = count // self._size, self._size
+        for start in range((len(self._before) - 1) * size, part * size, size):
+            self._before.append(self._before[-1] + self._total(self._cycle[start : start + size]))
+        return self._before[part] + self._total(self._cycle[part * size : count])
+
+
+def _slope(rows: Rows) -> Array:
+    """The gradient of a sum of linear losses."""
+    return rows.features.T @ (rows.weights * rows.labels)
 
 
 class History:
@@ -22,6 +51,10 @@ class History:
 
     def __init__(self, sequence: LossSequence, rounds: int) -> None:
         self._cycle, self._loss = sequence.cycle, sequence.loss
+        self._sequence = sequence
+        if self._cycle is not None:
+            self._slopes = _CycleSum(self._cycle, _slope)
+            self._paid = _CycleSum(self._cycle, self._at_comparator)
         self._blocks: list[Rows] = []
         self._rounds = self._held = 0
         width = sequence.dimension + 2
@@ -50,13 +83,26 @@ class History:
         if self._cycle is None:
             self._blocks = [Rows.stack(self._blocks)]
             return self._blocks[0]
+        if self._loss == LOSSES["linear"]:
+            return Rows.of(self._slopes(self._rounds)[None], np.ones(1))
         passes, extra = divmod(self._rounds, len(self._cycle))
         rows = self._cycle if passes else self._cycle[:extra]
         counts = passes + (np.arange(len(rows)) < extra)
         return Rows(rows.features, rows.labels, rows.weights * counts)
 
+    def comparator_loss(self) -> float:
+        """The summed loss of the point that the sequence names."""
+        point, cycle = np.asarray(self._sequence.comparator), self._cycle
+        paid = self._at_comparator(self.rows()) if cycle is None else self._paid(self._rounds)
+        l2 = self._sequence.l2 * self._rounds
+        return float(paid + (l2 / 2 * (point @ point) if l2 else 0))
+
+    def _at_comparator(self, rows: Rows) -> Array:
+        objective = Objective(rows, self._loss, 0, self._sequence.domain)
+        return np.asarray(objective(np.asarray(self._sequence.comparator)))
+
     def _fold(self, rows: Rows) -> Rows:
         if self._loss == LOSSES["linear"]:
-            return Rows.of((rows.features.T @ (rows.weights * rows.labels))[None], np.ones(1))
+            return Rows.of(_slope(rows)[None], np.ones(1))
         factor = rows.root(rows.weights, with_labels=True)
         return Rows.of(np.ascontiguousarray(factor[:, :-1]), factor[:, -1].copy())

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields, replace
+from functools import lru_cache
 from typing import Any, NoReturn
 
 from theory.claims import Claim
@@ -44,6 +45,7 @@ def traced(method: Rule, readings: Iterable[Mapping[str, str]]) -> Rule:
     return _Traced(**kept, graphs=graphs)
 
 
+@lru_cache(maxsize=256)
 def stated(claim: Claim) -> Claim:
-    """All of a claim that a run is held against."""
+    """All of a claim that a run is held against. It is one object, so it is resolved once."""
     return replace(claim, method=claim.method_name, proof=None)

@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 
 from online_convex.comparator import Best, best_point
-from online_convex.comparator.objective import Objective
 from online_convex.comparator.past_losses import History
-from online_convex.data.rows import Array, Rows
+from online_convex.data.rows import Array
 from online_convex.jobs.parallel import HERE, Advance, Place, Prepared, Progress, run_all
 from online_convex.problems.convexity import require_convex
 from online_convex.problems.sequences import LossSequence
@@ -110,9 +109,9 @@ def _prepare(
         bests: list[Best] = []
         for horizon in play([player], sequence, horizons, seed, advance, history.add):
             records.append(player.statistics())
-            rows, guesses = history.rows(), [b.point for b in bests[-1:] if b.point is not None]
+            guesses = [b.point for b in bests[-1:] if b.point is not None]
             paid = float(records[-1][LEARNER_LOSS][0])
-            bests.append(_comparator(sequence, rows, horizon, guesses, paid))
+            bests.append(_comparator(sequence, history, horizon, guesses, paid))
         learner = np.array([record[LEARNER_LOSS][0] for record in records])
         best, gaps = np.array([[b.loss for b in bests], [b.gap for b in bests]], dtype=float)
         (diverged_at,) = player.diverged_at
@@ -123,7 +122,7 @@ def _prepare(
             return OnlineRun(learner, best, gaps, None, None, {}, findings, diverged_at), points
         if sequence.cycle is None:
             # The labels that a run meets may be ones that could not be tried before it.
-            require_convex(sequence, rows)
+            require_convex(sequence, history.rows())
 
         reached = np.array(horizons[: len(bests)], dtype=float)
         values = _values(sequence, settings, reached, records, bests)
@@ -171,14 +170,18 @@ def _prepare(
 
 
 def _comparator(
-    sequence: LossSequence, rows: Rows, horizon: int, guesses: Sequence[Array], learner_loss: float
+    sequence: LossSequence,
+    history: History,
+    horizon: int,
+    guesses: Sequence[Array],
+    learner_loss: float,
 ) -> Best:
     """The point that the user named, or else the best one for the rounds up to the horizon."""
-    problem = rows, sequence.loss, sequence.l2 * horizon, sequence.domain
     if sequence.comparator is None:
+        problem = history.rows(), sequence.loss, sequence.l2 * horizon, sequence.domain
         return best_point(*problem, *guesses, sequence.start, learner_loss=learner_loss)
     with np.errstate(all="ignore"):
-        loss = Objective(*problem)(sequence.comparator)
+        loss = history.comparator_loss()
     if not np.isfinite(loss):
         raise InputError(f"by round {horizon:,} the comparator's loss overflows or has no value")
     return Best(sequence.comparator, loss, 0)

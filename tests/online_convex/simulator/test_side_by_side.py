@@ -9,7 +9,7 @@ from online_convex.compiled import functions
 from online_convex.compiled.lanes import packed
 
 
-@pytest.mark.parametrize("domain", ["space", "ball", "simplex"])
+@pytest.mark.parametrize("domain", ["space", "ball", "box", "simplex"])
 @pytest.mark.parametrize("name", ["sgdmnorm", "amsgrad"])
 def test_a_sweep_equals_its_runs(name, domain):
     grid = [{"alpha": f"{0.02 * k}/sqrt(t)" if k % 2 else 0.001 * k} for k in range(1, 12)]
@@ -64,3 +64,34 @@ def test_a_step_that_turns_negative_late_is_refused_in_a_sweep():
     grid = [{"alpha": f"{k / 100}*where(t == 40001, -1, 1)"} for k in range(1, 9)]
     with pytest.raises(optaudit.InputError, match="t = 40001"):
         optaudit.simulate("ogd", "three-cycle", rounds=50_000, parameters=grid)
+
+
+@pytest.mark.parametrize("domain", ["space", "ball", "box"])
+def test_no_digit_depends_on_where_a_run_is_cut(domain):
+    """A claim's statistics may come from two plays of one run, which must then be the same run."""
+    rng = np.random.default_rng(0)
+    data = rng.standard_normal((50, 11)), rng.standard_normal(50)
+    options = {"data": data, "loss": "squared", "domain": domain, "rounds": 300}
+    step = {"alpha": 0.5}
+    (whole,) = optaudit.simulate("sgdmnorm", parameters=[step], **options)
+    cut = optaudit.regret("sgdmnorm", parameters=step, horizons=range(1, 300, 7), **options)
+    np.testing.assert_array_equal(cut.runs[0].iterate, whole.iterate)
+
+
+@pytest.mark.parametrize("domain", ["ball", "box"])
+def test_a_projection_hides_no_overflow(domain):
+    options = {"data": (np.full((1, 3), 1e10), [1.0]), "loss": "linear", "domain": domain}
+    (run,) = optaudit.simulate("ogd", parameters=[{"alpha": 1e300}], rounds=5, **options)
+    assert run.diverged_at == 1
+
+
+@pytest.mark.parametrize("rounds", [1, 1024, 2999, 3000, 7100])
+def test_a_cycle_is_summed_from_its_parts(rounds):
+    rng = np.random.default_rng(rounds)
+    features, labels, point = rng.standard_normal((3000, 2)), rng.standard_normal(3000), [0.3, -0.1]
+    played = np.arange(rounds) % 3000
+    options = {"data": (features, labels), "loss": "linear", "domain": "ball", "rounds": rounds}
+    slope = labels[played] @ features[played]
+    best, named = (optaudit.regret("ogd", comparator=u, **options).runs[0] for u in (None, point))
+    assert best.best_losses[-1] == pytest.approx(-np.linalg.norm(slope), rel=1e-12)
+    assert named.best_losses[-1] == pytest.approx(slope @ point, rel=1e-12)
