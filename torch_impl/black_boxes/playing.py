@@ -7,6 +7,7 @@ from contextlib import redirect_stdout
 from dataclasses import dataclass
 from functools import partial
 from time import monotonic
+from types import MethodType
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
@@ -17,6 +18,7 @@ from theory.settings.patterns import PATTERN_LOSSES, Pattern, Schedule
 from torch_impl.black_boxes import clocks
 from torch_impl.black_boxes.makers import Maker
 from torch_impl.black_boxes.watchdog import watched
+from torch_impl.optimizers.callers import hooked_if_watched
 from verify.falsifier.probes import Array, Fault, State
 from verify.falsifier.trends import Trend, four_readings
 
@@ -24,6 +26,9 @@ _PROMPT = 0.2
 """About how many seconds one call of `play` should take."""
 _LOWERED = (1e-4, 1e-6)
 """What each fast-forward leaves of a falling lr. Its true value would lose moves in rounding."""
+
+_WRAPPER = torch.optim.Optimizer.profile_hook_step(print)
+"""What PyTorch makes of every optimizer's `step`."""
 
 Result = TypeVar("Result")
 
@@ -113,22 +118,26 @@ class TorchRuns:
         x, optimizer, shape = self._x, self.optimizer, (len(rows), *self._x.shape)
         gradients, targets = rows.reshape(shape), (self._best - np.sign(rows)).reshape(shape)
         low, high = self._walls.reshape(2, *x.shape)
-        proposed, places = np.empty(shape), np.empty((len(rows) + 1, *x.shape))
-        places[0] = x.detach().numpy()
-        for i, rate in enumerate(rates):
+        proposed, step, slope = np.empty(shape), _quickest_step(optimizer), self._loss.slope
+        point, address = x.detach().numpy(), x.data_ptr()
+        first = point.copy()
+        for i, (rate, gradient, target) in enumerate(zip(rates, gradients, targets, strict=True)):
             for group in optimizer.param_groups:
                 group["lr"] = rate
             if self._how == "gradient":
-                x.grad = torch.from_numpy(self._loss.slope(gradients[i], places[i], targets[i]))
-                optimizer.step()
+                x.grad = torch.from_numpy(slope(gradient, point, target))
+                step()
             elif self._how == "closure":
-                optimizer.step(partial(self._closure, gradients[i], targets[i]))
+                step(partial(self._closure, gradient, target))
             else:
-                self._closure(gradients[i], targets[i])
-                optimizer.step()
-            point = proposed[i] = x.detach().numpy()
-            places[i + 1] = np.minimum(np.maximum(point, low), high, out=point)
+                self._closure(gradient, target)
+                step()
+            if x.data_ptr() != address:  # It has assigned to `x.data`.
+                point, address = x.detach().numpy(), x.data_ptr()
+            proposed[i] = point
+            np.minimum(np.maximum(point, low), high, out=point)
             self._played += 1
+        places = np.concatenate([first[None], np.minimum(np.maximum(proposed, low), high)])
         runs = (len(rows), len(self._periods), -1)
         return (proposed - places[:-1]).reshape(runs)[..., 0], places[1:].reshape(runs)[..., 0]
 
@@ -173,6 +182,13 @@ class TorchRuns:
             return place
 
         return self._guarded(evaluated)
+
+
+def _quickest_step(optimizer: Any) -> Callable[..., Any]:
+    step = optimizer.step
+    if not (isinstance(step, MethodType) and getattr(step, "__code__", None) is _WRAPPER.__code__):
+        return step
+    return MethodType(hooked_if_watched(step.__func__), step.__self__)
 
 
 def _caught(work: Callable[[], Result]) -> Result:

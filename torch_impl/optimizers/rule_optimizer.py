@@ -16,7 +16,11 @@ from torch.optim.optimizer import ParamsT
 from theory.catalogue import find_rule
 from theory.errors import InputError
 from theory.methods.rule import Rule
-from torch_impl.optimizers.callers import checkpoint_is_calling, zero_process_group
+from torch_impl.optimizers.callers import (
+    checkpoint_is_calling,
+    hooked_if_watched,
+    zero_process_group,
+)
 from torch_impl.optimizers.checkpoints import portable, require_own
 from torch_impl.optimizers.cohorts import STEPS, Cohort, cohorts_of, from_version_1, storable
 from torch_impl.optimizers.groups import Group, translation
@@ -91,6 +95,10 @@ class RuleOptimizer(torch.optim.Optimizer):
                     "FullyShardedDataParallel does not tell an optimizer where the rest of the "
                     "model is. Pass process_group=model.process_group, or use fully_shard"
                 )
+
+    @staticmethod
+    def profile_hook_step(func: Callable[..., Any]) -> Callable[..., Any]:
+        return hooked_if_watched(torch.optim.Optimizer.profile_hook_step(func))
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Take one step. A rule that reads `loss` needs the closure."""

@@ -16,6 +16,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch import nn
 from torch.optim import lr_scheduler
+from torch.optim.optimizer import (
+    register_optimizer_step_post_hook,
+    register_optimizer_step_pre_hook,
+)
 
 from optaudit import max_norm, mean, norm, rule, tensor_norm
 from torch_impl import CappedSGDMNorm, RuleOptimizer, SGDMNorm
@@ -581,3 +585,14 @@ def test_a_step_keeps_no_gradient_alive():
     gradient = weakref.ref(params[0].grad)
     optimizer.zero_grad()
     assert gradient() is None
+
+
+def test_global_hooks_and_the_profiler_see_a_step():
+    optimizer, calls = SGDMNorm(parameters()), []
+    for register in (register_optimizer_step_pre_hook, register_optimizer_step_post_hook):
+        with register(lambda *_: calls.append(1)):
+            optimizer.step()
+    assert len(calls) == 2
+    with torch.autograd.profiler.profile() as profile:
+        optimizer.step()
+    assert "Optimizer.step#SGDMNorm.step" in [event.name for event in profile.function_events]
