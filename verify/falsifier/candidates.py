@@ -100,11 +100,11 @@ def _drawn(random: np.random.Generator) -> Pattern:
     def spread(most: float) -> int:
         return int(most ** random.random())
 
-    dimension = int(random.choice([1, 1, 1, 2, 4]))
+    dimension = (1, 1, 1, 2, 4)[random.integers(5)]
     largest, longest = spread(3000) + 2, spread(1500) + 1
 
     def row() -> tuple[int, ...]:
-        signs = random.choice([-1, -1, 0, 1, 1], dimension).tolist()
+        signs = [(-1, -1, 0, 1, 1)[random.integers(5)] for _ in range(dimension)]
         return tuple(sign * spread(largest) for sign in signs)
 
     phases = [Phase(spread(longest), row()) for _ in range(random.integers(1, 6))]

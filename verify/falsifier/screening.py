@@ -15,6 +15,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
+from online_convex.compiled.cache import jit
 from theory.settings.patterns import Pattern
 from verify.falsifier.budget import Budget
 from verify.falsifier.probes import Array, Fault, Probe, Runs
@@ -80,28 +81,37 @@ class Meter:
         """Play up to round `last`."""
         periods, first = self._periods[:, None], self.played
         edges = np.linspace(first, last, _PARTS + 1).astype(int) // periods * periods
+        # After the parts comes what is left of a period, which the next window takes.
+        ends = np.column_stack([edges, np.full(len(edges), last)])
         sums, peak = np.zeros((2, *edges.shape)), np.zeros(len(edges))
+        first_with_rounds = (edges[:, 1:] == edges[:, :1]).sum(axis=1)
+        sums[:, np.arange(len(edges)), first_with_rounds] = self._open
         while self.played < last:
             count = min(self.runs.longest, last - self.played)
             self._budget.spend(count * self._probe.cost(len(periods)))
             moves, places = self.runs.play(count, low, high)
             if self.places is not None:
                 self.places.append(places[0])
-            new = (edges > np.maximum(edges[:, :1], self.played)) & (edges <= self.played + count)
-            runs, parts = np.nonzero(new)
-            with np.errstate(all="ignore"):
-                sizes = np.abs(moves)
-                peak = np.maximum(peak, sizes.max(axis=1))
-                for kind, values in enumerate((moves, sizes)):
-                    some, where = np.unique(runs, return_inverse=True)
-                    partial = np.cumsum(values[some], axis=1)
-                    reached = partial[where, edges[runs, parts] - self.played - 1]
-                    sums[kind, runs, parts] = self._open[kind, runs] + reached
-                    self._open[kind] += values.sum(axis=1)
+            _add_to_parts(
+                np.ascontiguousarray(moves), np.clip(ends - self.played, 0, count), sums, peak
+            )
             self.played += count
-        with np.errstate(all="ignore"):
-            self._open -= sums[:, :, -1]
-            return Window(edges, np.diff(sums[0]) * self._away[:, None], np.diff(sums[1]), peak)
+        self._open = sums[:, :, -1]
+        return Window(edges, sums[0, :, :-1] * self._away[:, None], sums[1, :, :-1], peak)
+
+
+@jit
+def _add_to_parts(moves: Array, edges: NDArray[np.int_], sums: Array, peak: Array) -> None:
+    """Add the net move and the distance between each two edges, and keep each run's largest move."""
+    for run in range(len(moves)):
+        for part in range(sums.shape[2]):
+            net = distance = largest = 0.0
+            for i in range(edges[run, part], edges[run, part + 1]):
+                size = abs(moves[run, i])
+                net, distance, largest = net + moves[run, i], distance + size, max(largest, size)
+            sums[0, run, part] += net
+            sums[1, run, part] += distance
+            peak[run] = max(peak[run], largest)
 
 
 @dataclass(frozen=True)
