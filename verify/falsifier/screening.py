@@ -102,7 +102,7 @@ class Meter:
 
 @jit
 def _add_to_parts(moves: Array, edges: NDArray[np.int_], sums: Array, peak: Array) -> None:
-    """Add the net move and the distance between each two edges, and keep each run's largest move."""
+    """Add the net move and the distance between each two edges, and keep the largest move."""
     for run in range(len(moves)):
         for part in range(sums.shape[2]):
             net = distance = largest = 0.0
