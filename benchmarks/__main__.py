@@ -12,6 +12,7 @@ OTHERS = (
     "interfaces",
     "optimizer_step",
     "bsug",
+    "black_box",
     "worst_case",
     "smooth_worst_case",
 )
