@@ -56,7 +56,7 @@ def plan_round(
     _require(requirements, parameters, first)
     fixed = {v: first(v) for v in (*parameters, op.ROWS, op.OUTER_ROUND, op.ROUND)}
     drawn: dict[Expr, Any] = {}
-    if graph.whole.has(op.FULL_GRADIENT, op.OBJECTIVE, op.ALL_ROWS):  # Shuffled, for batch norm.
+    if stages.takes_all_rows:  # Shuffled, for batch norm.
         drawn[op.ALL_ROWS] = random.choice(n, n, replace=False)
     in_steps = [draw for draw in graph.draws if draw.in_loop or not graph.loop]
     for draw in graph.draws:

@@ -25,7 +25,7 @@ from torch_impl.optimizers.programs import Program, program
 Group = dict[str, Any]
 
 _COMMON = {"weight_decay": 0, "maximize": False}
-_RESERVED = {"params", "param_names", "lr", "lr_shape", "method", "version", "step", "scalars"}
+RESERVED = {"params", "param_names", "lr", "lr_shape", "method", "version", "step", "scalars"}
 _RATE = Requirement("alpha >= 0", "lr >= 0")
 
 
@@ -119,7 +119,7 @@ def translation(rule: Rule) -> Translation:
     )
     if "momentum" not in keys and decays:
         keys["beta"] = "momentum"
-    if taken := {*rule.defaults, *rule.readings} & (_RESERVED | set(_COMMON)):
+    if taken := {*rule.defaults, *rule.readings} & (RESERVED | set(_COMMON)):
         raise InputError(
             f"the rule {rule.name} has a parameter called {min(taken)}, which PyTorch's parameter "
             "groups use for something else. Rename it"

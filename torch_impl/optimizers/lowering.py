@@ -122,7 +122,8 @@ def lower(graph: Graph) -> Lowered:
                 schedules.place(decay), coefficients.place(gain), schedules.place(rate)
             )
 
-    known = [*schedules.symbols.values(), *small, LOSS, *totals.values()]
+    reads_loss = op.TOGETHER(step, *new.values(), *totals).has(LOSS)
+    known = [*schedules.symbols.values(), *small, *([LOSS] if reads_loss else []), *totals.values()]
     leaves = [GRADIENT, ITERATE, *vectors]
     *stages, update = (
         Stage(program(known, numbers), program(leaves + symbols, tensors))
@@ -132,7 +133,6 @@ def lower(graph: Graph) -> Lowered:
         Reduction(kind, symbol.shape == Shape.TENSOR, stage, argument == GRADIENT)
         for (kind, argument), symbol, stage in zip(kinds, totals.values(), stages, strict=True)
     )
-    reads_loss = op.TOGETHER(step, *new.values(), *totals).has(LOSS)
     return Lowered(
         tuple(schedules.symbols),
         tuple(entry.label for entry in scalars),

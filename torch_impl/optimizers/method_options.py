@@ -16,7 +16,7 @@ from theory.expressions.terms import Term
 from theory.methods.parameters import Requirement, choose_settings, positive_step
 from theory.methods.programs import PROGRAMS
 from theory.methods.rule import Rule
-from torch_impl.optimizers.groups import Group
+from torch_impl.optimizers.groups import RESERVED, Group
 
 _USUAL_RATE = 0.01
 """In place of a step in units of 1/L, since a network's L is unknown."""
@@ -25,8 +25,7 @@ _USUAL_RATE = 0.01
 _L, _MU, _KAPPA = built_ins(["L", "mu", "kappa"]).values()
 _CONSTANTS = {_L: math.nan, _MU: 0.0, _KAPPA: math.inf}
 _NAMES = ("n", "s", "t", "L", "mu", "kappa")
-_RESERVED = {"params", "param_names", "lr", "lr_shape", "method", "version", "step", "scalars"}
-_RESERVED |= {"n", "batch_size", "memory", "seed", "evaluations", "l1"}
+_RESERVED = RESERVED | {"n", "batch_size", "memory", "seed", "evaluations", "l1"}
 
 
 def entries(rule: Rule, n: int, lr: Any, options: Mapping[str, Any]) -> Group:

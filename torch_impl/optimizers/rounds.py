@@ -11,9 +11,10 @@ from theory.expressions import Expr, Role, Shape
 from theory.expressions import operations as op
 from torch_impl.optimizers.draws import Plan, Rows, no_such_row
 from torch_impl.optimizers.row_gradients import RowGradients, differ
+from torch_impl.optimizers.shards import real
 from torch_impl.optimizers.stages import GRADIENTS, LOSSES, Stages, is_choice, numbers, rows_of
 from torch_impl.optimizers.stored_gradients import AtOnePoint, Table
-from torch_impl.optimizers.vectors import Vector, real
+from torch_impl.optimizers.vectors import Vector
 
 Values = dict[Expr, Any]
 """For each node a NumPy number, one for each tensor, `Rows`, a `Vector` or a table."""

@@ -1,5 +1,6 @@
 """Gradients of single rows, at any point."""
 
+import math
 import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -7,7 +8,6 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.func import functional_call, grad_and_value, vmap
-from torch.nn.utils import get_total_norm
 
 from theory.errors import InputError
 from torch_impl.optimizers.vectors import Vector, Weights
@@ -199,8 +199,12 @@ def _copies(buffers: dict[str, Tensor]) -> dict[str, Tensor]:
 def differ(one: Gradient, other: Gradient) -> bool:
     """Whether two gradients are further apart than rounding explains."""
     coarse = any(not part.is_cpu or part.dtype.itemsize < 4 for part in one)
-    gap = get_total_norm(torch._foreach_sub(list(one), list(other)))
-    return bool(gap > (_COARSE_ROUNDING if coarse else _CPU_ROUNDING) * get_total_norm(one))
+    gap = _norm(torch._foreach_sub(list(one), list(other)))
+    return gap > (_COARSE_ROUNDING if coarse else _CPU_ROUNDING) * _norm(one)
+
+
+def _norm(tensors: Gradient) -> float:
+    return math.hypot(*map(float, torch._foreach_norm(list(tensors))))
 
 
 def _refuse_reentrant_checkpoints(loss: Tensor) -> None:

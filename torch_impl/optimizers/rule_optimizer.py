@@ -164,7 +164,8 @@ class RuleOptimizer(torch.optim.Optimizer):
             small = [first[name] for name in lowered.scalars]
             for name in lowered.per_tensor:
                 small.append([state.get(name, 0.0) for state in cohort.states])
-            small.append((-loss if group["maximize"] else loss) if lowered.reads_loss else 0.0)
+            if lowered.reads_loss:
+                small.append(-loss if group["maximize"] else loss)
             if like is None:
                 known = [*schedules, *map(_as_numpy, small)]
             else:
@@ -262,8 +263,8 @@ def _number_beside(params: Iterable[Tensor], compiling: bool) -> Tensor | None:
     for p in params:
         if not (p.is_cpu and _HOST_NUMBERS):
             dtype = torch.float32 if p.is_mps else torch.float64
-            return torch.zeros((), dtype=dtype, device=p.device)
-    return torch.zeros((), dtype=torch.float64, device="cpu") if compiling else None
+            return torch.empty((), dtype=dtype, device=p.device)
+    return torch.empty((), dtype=torch.float64, device="cpu") if compiling else None
 
 
 def _as_numpy(value: Any) -> Any:

@@ -33,6 +33,11 @@ def local_part(tensor: Any, parameter: Any) -> Tensor:
         tensor = tensor.to_local()
     if tensor.layout != torch.strided:
         tensor = tensor.to_dense()
+    return real(tensor)
+
+
+def real(tensor: Tensor) -> Tensor:
+    """A complex number counts as two coordinates."""
     return torch.view_as_real(tensor.resolve_conj()) if tensor.is_complex() else tensor
 
 

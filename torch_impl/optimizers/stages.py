@@ -34,6 +34,7 @@ class Stages:
         following = {loop.variables[k]: new for k, new in loop.following} if loop else self.results
         step = op.TOGETHER(*following.values())
 
+        self.takes_all_rows = whole.has(op.FULL_GRADIENT, op.OBJECTIVE, op.ALL_ROWS)
         self.costly = step.find(*GRADIENTS, op.TABLE)
         self._points = {node.args[0] for node in whole.find(*GRADIENTS, *LOSSES, op.TABLE)}
         """Each is computed once, as a vector of its own."""

@@ -68,7 +68,7 @@ class AnyTensors:
 
     def totals(self, reduction: Reduction, coefficients: Sequence[Any], apart: bool) -> Any:
         """One for each tensor if `apart`, and otherwise one in all."""
-        home = torch.zeros((), dtype=torch.float64) if self.like is None else self.like
+        home = torch.empty((), dtype=torch.float64) if self.like is None else self.like
         if reduction.of_gradient and reduction.kind is Kind.SQUARES and self.uniform:
             norms = torch._foreach_norm(self.grads, 2, dtype=home.dtype)
             found = torch.stack(norms).square().to(home.device)

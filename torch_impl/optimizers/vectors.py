@@ -13,9 +13,10 @@ from torch import Tensor
 
 from theory.expressions import Expr, Shape
 from theory.expressions import operations as op
-from torch_impl.optimizers import host_kernels
+from torch_impl.optimizers.host_kernels import NUMBERS, Layout, loop
 from torch_impl.optimizers.lowering import Hoisted
 from torch_impl.optimizers.programs import Program, program
+from torch_impl.optimizers.shards import real
 from torch_impl.optimizers.tensor_steps import working_type
 
 
@@ -125,10 +126,10 @@ class Weights:
         self._detached = [p.detach() for p in params]
         self._types = [working_type(p.dtype) for p in params]
         self._sizes = [p.numel() for p in params]
-        self._pack = Struct(f"{len(params)}q").pack  # NumPy is slow to read a list of integers.
+        self._pack = Struct(f"{len(params)}q").pack
         self.dimension = sum(self._sizes)
         alike = all(p.is_cpu and p.is_contiguous() and p.dtype is params[0].dtype for p in params)
-        self._on_host = alike and params[0].dtype in host_kernels.NUMBERS
+        self._on_host = alike and params[0].dtype in NUMBERS
         self.start = self._copy(self._detached)
         self._loaded: Vector | None = self.start
 
@@ -222,9 +223,9 @@ class Weights:
         if to_load is not None:
             writes.append(f"v{len(work.leaves)}[i] = new[{to_load}]")
         lists, dtype = len(work.leaves) + 1, self._types[0]
-        loop = host_kernels.loop(work.program, dtype, lists, "; ".join(writes))
+        run = loop(work.program, dtype, lists, "; ".join(writes))
         addresses = list(map(Tensor.data_ptr, self.params))
-        layout, model = host_kernels.Layout(self.params), self._pack(*addresses)
+        layout, model = Layout(self.params), self._pack(*addresses)
         shares = layout.shares(addresses)
 
         def update(leaves: list[Vector], coefficients: Sequence[Any]) -> list[Vector]:
@@ -234,15 +235,10 @@ class Weights:
                     leaves[place].owner = variable
                 elif leaves[place] is self._loaded:
                     self._loaded = None
-            loop(layout, shares, b"".join([*map(_ADDRESSES, leaves), model]), coefficients)
+            run(layout, shares, b"".join([*map(_ADDRESSES, leaves), model]), coefficients)
             if to_load is not None:
                 torch.autograd.graph.increment_version(self._detached)
                 self._loaded = leaves[to_load]
             return leaves[:count]
 
         return update
-
-
-def real(tensor: Tensor) -> Tensor:
-    """A complex number counts as two coordinates."""
-    return torch.view_as_real(tensor.resolve_conj()) if tensor.is_complex() else tensor
