@@ -35,19 +35,16 @@ class HostTensors:
     """
 
     _guards: Any = None
-    _count = 0
+    _counts = 0, 0
 
     def take(self, lists: list[list[Tensor]], group: Group) -> bool:
         """Make ready for a step on these, and say whether the loops can read them."""
-        every = [*chain(*lists)]
-        if not (len(every) == self._count and self._guards.check(*every)):
-            dtype = lists[1][0].dtype
-            if dtype not in NUMBERS or not all(
-                _alike(own, dtype) for own in zip(*lists, strict=True)
-            ):
+        every, counts = [*chain(*lists)], (len(lists), len(lists[0]))
+        if not (counts == self._counts and self._guards.check(*every)):
+            if not all(_alike(own, lists[1][0].dtype) for own in zip(*lists, strict=True)):
                 return False
             self._guards = TensorGuards(*every, dynamic_dims_sizes=None, dynamic_dims_strides=None)
-            self._layout, self._count = Layout(lists[1]), len(every)
+            self._layout, self._counts = Layout(lists[1]), counts
         addresses = list(map(Tensor.data_ptr, every))
         # Autograd may hand over a gradient of zeros that has no memory.
         if not all(addresses) and any(t.numel() and not t.data_ptr() for t in every):
@@ -90,6 +87,6 @@ def _alike(tensors: tuple[Tensor, ...], dtype: torch.dtype) -> bool:
     """Whether all are plain arrays on the CPU, with their coordinates in the same order."""
     for t in tensors:
         plain = type(t) in PLAIN and t.is_cpu and t.layout is torch.strided and not t.is_neg()
-        if not (plain and t.dtype is dtype and t.shape == tensors[0].shape):
+        if not (plain and t.dtype is dtype and dtype in NUMBERS and t.shape == tensors[0].shape):
             return False
     return any(all(t.is_contiguous(memory_format=order) for t in tensors) for order in _ORDERS)

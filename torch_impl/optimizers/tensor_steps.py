@@ -16,6 +16,8 @@ PLAIN = {Tensor, torch.nn.Parameter}
 
 _LARGEST = {dtype: torch.finfo(dtype).max for dtype in (torch.float32, torch.float64)}
 
+_ON_HOST = torch.empty((), dtype=torch.float64, device="cpu")
+
 _CPU_BUNDLE = 2**16
 """The most coordinates that are joined into one tensor, whose temporaries should stay in cache."""
 _ACCELERATOR_BUNDLE = 2**22
@@ -68,7 +70,7 @@ class AnyTensors:
 
     def totals(self, reduction: Reduction, coefficients: Sequence[Any], apart: bool) -> Any:
         """One for each tensor if `apart`, and otherwise one in all."""
-        home = torch.empty((), dtype=torch.float64) if self.like is None else self.like
+        home = _ON_HOST if self.like is None else self.like
         if reduction.of_gradient and reduction.kind is Kind.SQUARES and self.uniform:
             norms = torch._foreach_norm(self.grads, 2, dtype=home.dtype)
             found = torch.stack(norms).square().to(home.device)
@@ -107,10 +109,8 @@ class AnyTensors:
         self, program: Program, coefficients: Sequence[Any], apart: bool
     ) -> Iterator[tuple[list[int], Sequence[Tensor]]]:
         """For one bundle after another, so that temporaries stay small."""
-        numbers = (
-            torch.broadcast_tensors(*map(torch.as_tensor, coefficients)) if coefficients else ()
-        )
-        together = torch.stack(numbers, -1) if numbers else torch.zeros(0)
+        numbers = [torch.as_tensor(coefficient) for coefficient in coefficients]
+        together = torch.stack(torch.broadcast_tensors(*numbers), -1) if numbers else torch.zeros(0)
         narrowed: dict[Any, Tensor] = {}
         for places in self._bundles(apart or program.per_tensor):
             first = self.params[places[0]]
