@@ -11,7 +11,7 @@ from online_convex.compiled.deferred import deferred
 from online_convex.compiled.fusion import Place
 from online_convex.compiled.layouts import SLOPE
 from online_convex.compiled.linear_models import has_compact_tables, on_linear_model
-from online_convex.compiled.oracles import Oracles
+from online_convex.compiled.oracles import FORGET, Oracles
 from online_convex.compiled.rounds import Program
 from online_convex.compiled.row_walks import COSTLY, joined
 from theory.expressions import Expr, Role, Shape
@@ -31,6 +31,7 @@ def loop(d, x_, scalars, tensors, vectors_, parts, metric_, edges, work_, tables
     $locals
     for r in range(len(taken)):
         s, t, i, cost = first_round + r, first_steps[r], r, 0
+        $forget
         if opens:
             $opening
         for inner in range(steps_before + 1, steps_before + taken[r] + 1):
@@ -121,11 +122,11 @@ def finite_sum_program(
         oracles.is_single(n.args[1]) for n in op.TOGETHER(*usual.values()).find(*COSTLY)
     )
     lazy = deferred(oracles, usual) if sparse or batches else None
-    step = lazy.step if lazy else oracles.block(usual)
+    step = lazy.step if lazy else oracles.step(usual)
     if lazy:
         reset, settle = lazy.reset, lazy.settle
     if tests:
-        rare = joined([settle, oracles.block(stepping)])
+        rare = joined([settle, oracles.block(stepping), FORGET])
         step = oracles.branches(reduce(op.AND, tests), step, rare)
     if loop:
         closing = oracles.block(ending)
@@ -139,7 +140,8 @@ def finite_sum_program(
         _TEMPLATE,
         draws=" ".join(arrays),
         views=joined([views, "tables = tables_" if compact else ""]),
-        locals=joined([*(f"{name} = 0.0" for name in oracles.locals), reset]),
+        locals=joined([oracles.prologue, reset]),
+        forget=FORGET,
         opening=opening or "pass",
         step=step,
         settle=settle,

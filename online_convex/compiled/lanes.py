@@ -157,21 +157,21 @@ def prefetch(context: Any, array: Any, index: Any) -> Any:
     return types.void(array, types.int64), generate
 
 
-def _loader(ahead: int) -> Any:
-    """Eight elements of a flattened array, from an index on. Those not `live` are not read."""
+@intrinsic
+def eight(context: Any, array: Any, index: Any, live: Any, soon: Any) -> Any:
+    """Eight elements of a flattened array, from an index on. Those not `live` are not read.
+
+    It also starts to fetch the element at `soon`, unless that is None. Spread over a pass, such
+    requests keep the memory busy, where a burst of them would only wait.
+    """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        array, index, live = arguments
-        address = _address(context, builder, signature.args[0], array, index)
-        if ahead:
-            _prefetch(builder, builder.gep(address, [index.type(ahead)]))
+        elements, first, mask, ahead = arguments
+        if soon != types.none:
+            _prefetch(builder, _address(context, builder, array, elements, ahead))
         floats = ir.VectorType(ir.DoubleType(), WIDTH)
-        values = builder.bitcast(address, floats.as_pointer()), cgutils.int32_t(8), live
+        address = _address(context, builder, array, elements, first)
+        values = builder.bitcast(address, floats.as_pointer()), cgutils.int32_t(8), mask
         return _call(builder, f"llvm.masked.load.v{WIDTH}f64.p0", floats, *values, floats(None))
 
-    result = Vector(_FLOAT, WIDTH)
-    return intrinsic(lambda _, array, index, live: (result(array, types.int64, live), generate))
-
-
-eight, streamed = _loader(0), _loader(1024)
-"""`streamed` also starts to fetch what follows."""
+    return Vector(_FLOAT, WIDTH)(array, types.int64, live, soon), generate

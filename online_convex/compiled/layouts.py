@@ -46,10 +46,11 @@ class Layout:
     def along_row(self) -> Walk:
         return _NON_ZEROS if self.sparse else self.everywhere
 
-    def feature(self, row: str = "row", load: str = "eight") -> str:
-        """The row's feature, within a walk along it."""
+    def feature(self, row: str = "row", soon: str = "") -> str:
+        """The row's feature, within a walk along it. A walk by eights fetches from `soon` on."""
         if self.by_eights:
-            return f"{load}(features, {row} * d + {WIDTH} * j, live)"
+            ahead = f"{soon} + {WIDTH} * j" if soon else None
+            return f"eight(features, {row} * d + {WIDTH} * j, live, {ahead})"
         return "features[0][p]" if self.sparse else f"features[{row}, j]"
 
     def fetch(self, row: str) -> str:

@@ -80,7 +80,7 @@ def online_program(
     builder = Builder(lanes, layout.along_row if gathers else layout.everywhere)
     builder.inputs |= {
         ROW: Place("spread[j]" if spreads else layout.feature(), Shape.VECTOR),
-        _NEXT_ROW: Place(layout.feature("following", "streamed"), Shape.VECTOR),
+        _NEXT_ROW: Place(layout.feature("following", "following * d + 1024"), Shape.VECTOR),
         SLOPE: Place("slope"),
         L2: Place("l2"),
         RADIUS: Place("radius"),

@@ -10,6 +10,8 @@ from theory.methods.graph import Graph
 from theory.methods.tables import stores_gradients, tables_of
 from theory.settings.losses import PREDICTION, Loss
 
+FORGET = "foreseen = -1"
+
 
 class Oracles(RowWalks):
     """Writes the blocks of one finite-sum loop, for a graph of `linear_models`."""
@@ -20,6 +22,8 @@ class Oracles(RowWalks):
         self._stored = {s.args[2] for s in graph.whole.find(op.STORE) if stores_gradients(s)}
         self._written: set[Expr] = set()
         """The nodes that the block in hand has code for, in some branch."""
+        self._foreseen: Expr | None = None
+        """The gradient whose prediction the block in hand may find ready."""
 
     def slope(self, node: Expr) -> Expr:
         """Where the slope of the row in hand is kept, for a gradient or a compact LOOKUP."""
@@ -48,9 +52,11 @@ class Oracles(RowWalks):
         has_slope = self.compact or node.op is op.BATCH_GRADIENT
         return has_slope and self.is_single(node.args[1]) and not self.layout.sparse
 
-    def at(self, prediction: Expr, with_value: bool = False) -> str:
+    def at(self, prediction: Expr, with_value: bool = False, foreseen: bool = False) -> str:
         """Code that sets `slope` for the row in hand, and `value` too if wanted."""
         dot = self.along_row({PREDICTION: prediction})
+        if foreseen:
+            dot = joined(["z = foresight", nested("if row != foreseen:", dot)])
         return joined([dot, "y = labels[row]", self.builder.loss(self.loss, with_value)])
 
     def slope_of(self, node: Expr, prediction: Expr) -> str:
@@ -61,7 +67,7 @@ class Oracles(RowWalks):
             return f"slope = {slope.label}"
         if known := self._recalled(PREDICTION, node.args[1]):
             prediction = prediction.substitute({op.DOT(ROW, op.ITERATE): known})
-        return self.at(prediction)
+        return self.at(prediction, foreseen=node is self._foreseen)
 
     def _recalled(self, what: Expr, rows: Expr) -> Expr | None:
         """Where the round's start has left this for the rows, if it has."""
@@ -171,6 +177,26 @@ class Oracles(RowWalks):
         return nested(
             "for row in range(n):", self.everywhere({self._entry(entry): self._entry(table)})
         )
+
+    def step(self, new: dict[Expr, Expr]) -> str:
+        """A `block` whose last pass also takes the product of a moved point with the next row.
+
+        That row is a guess, the next one drawn. It is left in `foreseen`, and whatever else moves
+        the point must run `FORGET`.
+        """
+        for node in op.TOGETHER(*new.values()).find(op.BATCH_GRADIENT):
+            point, rows = node.args
+            moves = new.get(point, point) is not point
+            if moves and self.layout.by_eights and self.is_single(rows):
+                break
+        else:
+            return self.block(new)
+        following = f"following_{self.name(rows)}"
+        row = self._at(self.layout.feature(following, "soon * d"), Shape.VECTOR)
+        self._foreseen = node
+        code = self.block(new | {self.scalar("foresight"): op.DOT(row, new[point])})
+        self._foreseen = None
+        return joined([code, f"foreseen = {following}"])
 
     def block(self, new: dict[Expr, Expr], keep: Iterable[Expr] = ()) -> str:
         """Code that makes all these assignments at once.

@@ -23,7 +23,7 @@ _IMPORTS = """from math import inf, nan
 from numpy import int64, uint64
 from online_convex.compiled.functions import *
 from online_convex.compiled.helpers import finite, project, project_each
-from online_convex.compiled.lanes import eight, existing, packed, prefetch, streamed
+from online_convex.compiled.lanes import eight, existing, packed, prefetch
 """
 _SLOTS = {
     Shape.SCALAR: "scalars[{}]",

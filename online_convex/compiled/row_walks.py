@@ -13,9 +13,11 @@ from theory.methods.graph import Graph
 
 COSTLY = (op.BATCH_GRADIENT, op.BATCH_LOSS, op.TABLE, op.LOOKUP)
 _FETCH = """if position + 14 < len({rows}):
-    soon, later = {rows}[position + 7], {rows}[position + 14]
+    soon, later = {rows}[position + lead], {rows}[position + 14]
     prefetch(labels, later)
 """
+_FETCH_VECTOR = """for j in range(0, min(d, 256), 8):
+    prefetch(tables_, ({} * n + soon) * tables_.shape[2] + j)"""
 
 
 def nested(header: str, *lines: str) -> str:
@@ -44,12 +46,18 @@ class RowWalks:
         inputs = self.builder.inputs
         inputs |= {clock: Place(f"float({name})") for clock, name in clocks.items()}
         inputs |= {scalar: Place(scalar.label) for scalar in (SLOPE, L1, L2)}
-        inputs[ROW] = Place(self.layout.feature(), Shape.VECTOR)
+        inputs[ROW] = Place(self.layout.feature(soon="soon * d"), Shape.VECTOR)
         self._draws = {draw.variable: draw for draw in graph.draws}
         for draw in graph.draws:
             if not draw.of_rows:
                 where = f"drawn_{draw.variable.label}[{self._index(draw.variable)}]"
                 inputs[draw.variable] = Place(f"float({where})")
+
+    @property
+    def prologue(self) -> str:
+        """Rows are fetched `lead` ahead: enough to cover the wait, and few enough for the cache."""
+        lead = "7" if self.layout.sparse else "min(1 + 1536 // d, 14)"
+        return joined([f"soon, lead = 0, {lead}", *(f"{name} = 0.0" for name in self.locals)])
 
     # Places.
 
@@ -124,15 +132,21 @@ class RowWalks:
             return index, f"{index} + 1"
         return f"starts_{rows.label}[{index}]", f"starts_{rows.label}[{index} + 1]"
 
+    @property
+    def _fetch_soon(self) -> str:
+        """A walk by eights fetches the row `soon` as it goes, but for the line in which it ends."""
+        last = "prefetch(features, soon * d + d - 1)"
+        return last if self.layout.by_eights else self.layout.fetch("soon")
+
     def _fetch(self, rows: Expr) -> str:
         if rows is op.ALL_ROWS:
-            return "" if self.layout.sparse else self.layout.fetch("(row + 7)")
-        read = [node.args[0] for node in self.graph.whole.find(op.LOOKUP) if self.compact]
+            return "" if self.layout.sparse else joined(["soon = row + lead", self._fetch_soon])
+        read = [node.args[0] for node in self.graph.whole.find(op.LOOKUP)]
         tables = [self.number("table", table) for table in read if not table.args]
-        tables += self._kept.values()
-        lines = [f"prefetch(tables, {number} * n + later)" for number in dict.fromkeys(tables)]
+        entry = "prefetch(tables, {} * n + later)" if self.compact else _FETCH_VECTOR
+        lines = [entry.format(number) for number in dict.fromkeys([*tables, *self._kept.values()])]
         lines += ["prefetch(features[2], later)"] if self.layout.sparse else []
-        ahead = indent(joined([*lines, self.layout.fetch("soon")]), "    ")
+        ahead = indent(joined([*lines, self._fetch_soon]), "    ")
         return _FETCH.format(rows=f"drawn_{rows.label}") + ahead
 
     def rows_in(self, expr: Expr) -> str:
@@ -155,6 +169,8 @@ class RowWalks:
                     "position += int64(place) - 1",
                 ]
             lines.append(f"row_{self.name(rows)} = drawn_{drawn.label}[position]")
+            after = f"min(position + 1, len(drawn_{drawn.label}) - 1)"
+            lines.append(f"following_{self.name(rows)} = drawn_{drawn.label}[{after}]")
             lines.append(self._fetch(drawn))
         return joined(lines)
 

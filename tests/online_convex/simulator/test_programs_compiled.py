@@ -111,6 +111,16 @@ def overwritten(x, f, state, step):
     return -step * before
 
 
+@rule(step=0.1)
+def backwards(x, f, state, step):
+    """The next row is not the next one drawn, and now and then a full gradient moves the point."""
+    rows, state.w = f.draw(f.n), x
+    for k in steps(f.n):
+        i = rows[where(k % 3 == 0, f.n + 1 - k, k)]
+        state.w -= step * where(coin(0.3), f.grad(state.w), f.grad(state.w, i))
+    return state.w - x
+
+
 CASES = [
     (overwritten, {}, {}),
     (kept_in_state, {}, {}),
@@ -129,6 +139,7 @@ CASES = [
     (backtracking, {}, {}),
     (reshuffled, {}, {}),
     (growing, {}, {}),
+    (backwards, {}, {}),
     (prox_saga, {"step": 0.1}, {"l1": 0.03}),
 ]
 
