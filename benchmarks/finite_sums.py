@@ -17,7 +17,7 @@ from online_convex.simulator.sizes import Sizes
 from online_convex.simulator.step_sizes import finite_sum_settings
 from theory.methods.programs import PROGRAMS
 
-L2, PASSES, GAP, ROUNDS = 0.01, 40, 1e-10, 10
+L2, ROUNDS, GAP = 0.01, 40, 1e-10
 LOOPS = [(method, name) for method in ("bsug", "svrg") for name in (123, 1000, "a9a")]
 
 
@@ -63,11 +63,11 @@ def _peer(name, passes):
 
 def _saga(name):
     title, task = problem(name)
-    seconds, ours = fastest(partial(_ours, "saga", task, PASSES))
-    theirs, peer = fastest(partial(_peer, name, PASSES))
-    np.testing.assert_array_equal(peer.n_iter_, PASSES)
+    seconds, ours = fastest(partial(_ours, "saga", task, ROUNDS))
+    theirs, peer = fastest(partial(_peer, name, ROUNDS))
+    np.testing.assert_array_equal(peer.n_iter_, ROUNDS)
     np.testing.assert_allclose(ours.iterate, peer.coef_[0], atol=1e-5)
-    yield Race(f"SAGA on {title}, a step", "scikit-learn", seconds, theirs, count=PASSES * task.n)
+    yield Race(f"SAGA on {title}, a step", "scikit-learn", seconds, theirs, count=ROUNDS * task.n)
 
     # Each side is told the fewest passes that it needs, with its own default step.
     needed = next(k for k in range(1, 200) if gaps_at(task, _peer(name, k).coef_)[0] <= GAP)

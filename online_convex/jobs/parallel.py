@@ -8,10 +8,11 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import cache
 from numbers import Integral
 from queue import Empty, SimpleQueue
 from statistics import median_low
@@ -39,6 +40,16 @@ WORTH_PROCESSES = 6.0
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@cache
+def helper() -> ThreadPoolExecutor:
+    """Threads for what a run can have done meanwhile, since a lone run leaves a core idle."""
+    return ThreadPoolExecutor(cores())
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=helper.cache_clear)
 
 
 class Load(Enum):

@@ -122,7 +122,7 @@ class FiniteSum:
         kappa = smooth / strong if strong else np.inf
         sizes: dict[str, float] = {"n": self.n, "d": self.rows.dimension}
         # A loss of one row curves in one direction only, so in more dimensions l2 is all it has.
-        own = self.curvatures.least * self.rows.squared_norms() * (self.rows.dimension == 1)
+        own = self.curvatures.least * (self.rows.squared_norms() if sizes["d"] == 1 else 0)
         sizes["mu_each"] = min(max(float(own.min()) + self.l2, 0), strong)
         return sizes | {"L": smooth, "L_P": self.mean_smoothness, "mu": strong, "kappa": kappa}
 
@@ -184,8 +184,12 @@ class FiniteSum:
             squares = np.bincount(entries.col, touched, len(pull)) + untouched * pull**2
         else:
             squares = np.square(slopes[:, None] * features + pull).sum(axis=0)
-        real = (np.sqrt(squares / self.n) > self.gradient_error(self.minimiser)).any()
+        real = (np.sqrt(squares / self.n) > self.error_at_minimiser).any()
         return float(np.sqrt(squares.sum() / self.n)) if real else 0.0
+
+    @cached_property
+    def error_at_minimiser(self) -> Array:
+        return self.gradient_error(self.minimiser)
 
     def gradient_error(self, point: Array) -> Array:
         """How far rounding can move each coordinate of a gradient, in a run that comes here."""
@@ -222,6 +226,11 @@ class FiniteSum:
         point = self.start if self.quadratic else self.minimiser
         (curvatures,) = self._sum.at(self.rows.features @ point, 2)
         return self.rows.root(np.nan_to_num(curvatures, posinf=0).clip(0) / self.n, self.l2)
+
+    @cached_property
+    def principal_axes(self) -> tuple[Array, ...]:
+        """The roots of that Hessian's eigenvalues, and its eigenvectors as rows."""
+        return tuple(np.linalg.svd(self.hessian_root, full_matrices=False)[1:])
 
     def objective(self, point: Array) -> float:
         """P(w)."""

@@ -30,7 +30,7 @@ def gaps_at(problem: FiniteSum, points: Array) -> Array:
 def resolution(problem: FiniteSum, step: float) -> float:
     """The gap below which a run with this step shows rounding, and not the method."""
     best = problem.minimiser
-    error = problem.gradient_error(best) + problem.stall(best, step) + 2 * np.abs(problem.residual)
+    error = problem.error_at_minimiser + problem.stall(best, step) + 2 * np.abs(problem.residual)
     with np.errstate(over="ignore"):
         return float(np.clip(np.sum(error**2 * problem.softness), 1e-290, 1e290))
 
@@ -39,7 +39,7 @@ def gap_of_flow(problem: FiniteSum, time: float) -> float:
     """About what gradient flow leaves of the gap: all that lies along the flattest directions."""
     if problem.rows.dimension > MAX_NEWTON:
         return float(gaps_at(problem, problem.start[None])[0] * np.exp(-2 * problem.l2 * time))
-    _, roots, axes = np.linalg.svd(problem.hessian_root, full_matrices=False)
+    roots, axes = problem.principal_axes
     error = problem.start - problem.minimiser
     along, left = axes @ error, np.exp(-(roots**2) * time)
     # Where the losses are flat only the l1 penalty moves a coordinate, at a constant speed.

@@ -5,12 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from online_convex.compiled.divergence_loop import POINTS
 from online_convex.compiled.finite_sum_loop import FiniteSumProgram, finite_sum_program
 from online_convex.compiled.registers import Registers, aligned, padded
 from online_convex.compiled.rounds import features_for_loop
 from online_convex.data.rows import Array
-from online_convex.jobs.parallel import Advance
+from online_convex.jobs.parallel import Advance, helper
 from online_convex.problems.finite_sums import FiniteSum
+from online_convex.problems.gaps import gaps_at
+from online_convex.problems.stationarity import squared_gradients
 from online_convex.simulator.sampling import Plan, Sampler
 from online_convex.simulator.schedules import Schedules, Table
 from online_convex.simulator.sizes import Indices, Sizes
@@ -28,9 +31,15 @@ class Descent:
     """One run. After an overflow it holds only the checkpoints before it."""
 
     iterates: Array
+    gaps: Array
     evaluations: Array
     """Gradient evaluations up to each checkpoint."""
     diverged_at: int | None
+
+
+def measure(problem: FiniteSum, points: Array) -> Array:
+    """The gap of each point. On a sum that is not convex its squared gradient stands in."""
+    return gaps_at(problem, points) if problem.convex else squared_gradients(problem, points)
 
 
 class _Loop:
@@ -94,31 +103,48 @@ def prepare(
         sampler, loop = Sampler(sizes, seed), _Loop(compiled, problem, schedules)
         iterates, costs = np.empty((len(checkpoints), dimension)), np.zeros(rounds, dtype=np.int64)
         work = np.concatenate([[0], np.cumsum(round_rows + sampler.taken * step_rows)])
-        done, before, slack = 0, 0, 1.0
-        while done < rounds:
-            budget = most * slack
+
+        def planned(done: int, before: int, budget: float) -> Plan:
             last = int(np.searchsorted(work, work[done] + budget)) - 1
             if last > done and not before:
-                plan = sampler.rounds(done, last)
-            else:
-                plan = sampler.stretch(done, before, max(1, int(budget // step_rows[done])))
-            part = slice(done, done + len(plan.taken))
-            draws = [array for pair in sampler.draws(plan).values() for array in pair]
-            record, spent = iterates[np.searchsorted(checkpoints, done + 1) :], costs[part].sum()
+                return sampler.rounds(done, last)
+            return sampler.stretch(done, before, max(1, int(budget // step_rows[done])))
+
+        # A helper makes the next call's draws, and measures each full set of points, meanwhile.
+        plan, slack, sent = planned(0, 0, most / 4), 1.0, 0
+        drawn, measured = sampler.draws(plan), []
+        while True:
+            part = slice(plan.first, plan.first + len(plan.taken))
+            done = part.stop if plan.closes else plan.first
+            if done < rounds:
+                before = 0 if plan.closes else plan.steps_before + int(plan.taken[0])
+                following = planned(done, before, most * slack)
+                coming = helper().submit(sampler.draws, following)
+            draws = [array for pair in drawn.values() for array in pair]
+            record = iterates[np.searchsorted(checkpoints, plan.first + 1) :]
+            spent = costs[part].sum()
             finite = loop.play(plan, draws, features, recorded[part], record, costs[part])
             if finite < 0:
                 why = "a row is asked for at a place that is not among those drawn"
                 graph.refuse((graph.draws[-1 - finite].variable,), why)
             if finite < len(plan.taken):
-                done += finite
+                done = plan.first + finite
                 break
-            done, before = (part.stop, 0) if plan.closes else (done, before + int(plan.taken[0]))
             advance(finite * plan.closes)
+            if done == rounds:
+                break
+            if (ready := int(np.searchsorted(checkpoints, done + 1)) // POINTS * POINTS) > sent:
+                measured.append(helper().submit(measure, problem, iterates[sent:ready]))
+                sent = ready
             # `work` takes every branch. Where the costly ones prove rare, calls may grow.
             used = costs[part].sum() - spent + sum(map(len, draws)) + plan.taken.sum() + 1
             slack = float(np.clip(plan.taken @ step_rows[part] / used, 1, 8 * slack))
+            plan, drawn = following, coming.result()
         reached = checkpoints[checkpoints <= done]
         evaluations = np.cumsum(costs + sampler.skipped_cost())[reached - 1]
-        return Descent(iterates[: len(reached)], evaluations, done + 1 if done < rounds else None)
+        latest = measure(problem, iterates[sent : len(reached)])
+        gaps = np.concatenate([*(earlier.result() for earlier in measured), latest])
+        diverged_at = done + 1 if done < rounds else None
+        return Descent(iterates[: len(reached)], gaps, evaluations, diverged_at)
 
     return run

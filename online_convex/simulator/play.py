@@ -1,31 +1,19 @@
 """The online simulator: rules played against a loss sequence, a stretch of rounds at a time."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache
 from itertools import repeat
 
 import numpy as np
 
 from online_convex.compiled.rounds import features_for_loop
 from online_convex.data.rows import Rows
-from online_convex.jobs.parallel import Advance, cores
+from online_convex.jobs.parallel import Advance, helper
 from online_convex.problems.sequences import LossSequence
 from online_convex.simulator.player import Player, Stretch
 
 _CACHED = 2**19
 """About how many features fit in the processor's cache."""
 _WORTH_A_THREAD = 2**13
-
-
-@cache
-def _helper() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(cores())
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_helper.cache_clear)
 
 
 def play(
@@ -56,7 +44,7 @@ def play(
             player.begin(stretch)
         # A lone run leaves a core idle, which can prepare its next stretch.
         if len(players) == 1 and following and following.count >= _WORTH_A_THREAD:
-            players[0].look_ahead(stretch, following.count, _helper())
+            players[0].look_ahead(stretch, following.count, helper())
         for first in range(0, stretch.count, turn):
             for player in players:
                 player.play(stretch, first, min(first + turn, stretch.count))

@@ -1,5 +1,6 @@
 """A rule that takes `g`, as a method for finite sums: `g` is the gradient of a mini-batch."""
 
+import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
@@ -30,6 +31,9 @@ class _OnMinibatches(Rule):
 
 def _takes_only_f(rule: Rule) -> bool:
     """Whether it takes no `g` or `loss`, however it is read."""
+    arguments = inspect.signature(rule.function).parameters
+    if "f" in arguments and arguments.keys().isdisjoint({"g", "loss"}):
+        return True
     graphs = map(rule.graph, every_reading(rule.readings))
     return not any(graph.whole.has(*_SAMPLED) for graph in graphs)
 

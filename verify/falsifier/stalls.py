@@ -104,7 +104,7 @@ def _failure(
     if any(one.diverged_at for one in runs):
         return "divergence", None
     with np.errstate(all="ignore"):
-        gaps = np.mean([gaps_at(problem, one.iterates) for one in runs], axis=0)
+        gaps = np.mean([one.gaps for one in runs], axis=0)
     first = gaps_at(problem, problem.start[None])[0]
     if sizes.rounds < _LEAST_ROUNDS:
         return None if gaps[-1] < _BLOWN_UP * first else ("divergence", None)

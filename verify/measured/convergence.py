@@ -13,9 +13,9 @@ import numpy as np
 from online_convex.data.rows import Array
 from online_convex.jobs.parallel import HERE, Advance, Load, Place, Prepared, Progress, run_all
 from online_convex.problems.finite_sums import FiniteSum
-from online_convex.problems.gaps import gap_of_flow, gaps_at, resolution
-from online_convex.problems.stationarity import gradient_resolution, squared_gradients
-from online_convex.simulator.descent import prepare
+from online_convex.problems.gaps import gap_of_flow, resolution
+from online_convex.problems.stationarity import gradient_resolution
+from online_convex.simulator.descent import measure, prepare
 from online_convex.simulator.sizes import Indices, Sizes, specialised
 from theory.claims import Claim
 from theory.errors import InputError
@@ -25,6 +25,7 @@ from theory.expressions.operations import PARAMETER, ROUND
 from theory.ledger import LEDGER
 from theory.methods.parameters import Settings
 from theory.methods.rule import Rule
+from theory.methods.traced import traced
 from theory.settings import finite_sum, resolve
 from verify.measured.expectations import Sample, judge
 from verify.measured.measurable import Measurable, measurable
@@ -74,10 +75,6 @@ def measure_name(problem: FiniteSum) -> str:
     return "squared gradient mapping" if problem.l1 else "squared gradient norm"
 
 
-def _measure(problem: FiniteSum, points: Array) -> Array:
-    return gaps_at(problem, points) if problem.convex else squared_gradients(problem, points)
-
-
 def checkpoints(rounds: int, dimension: int) -> Indices:
     """Every round of a short run. Of a long one an even spread, and more of the first rounds."""
     most = int(np.clip(10**7 // dimension, 20, 200))
@@ -111,7 +108,7 @@ def _prepare(
 
     def run(seed: np.random.SeedSequence, advance: Advance) -> _Run:
         descent = descend(seed, advance)
-        gaps = _measure(problem, descent.iterates)
+        gaps = descent.gaps
         overflown = marks[: len(gaps)][~(gaps < _OVERFLOW)]
         end = min([*overflown, descent.diverged_at or np.inf])
         kept = [int(gaps.argmin()), -1] if seed.state == first.state and end == np.inf else []
@@ -135,6 +132,7 @@ def measure_gaps(
     place: Place = HERE,
 ) -> Descents:
     """One run for each seed."""
+    method = traced(method, [settings.readings])
     statements = [measurable(resolve(c, method, settings.readings), settings) for c in claims]
     marks = shown = checkpoints(rounds, problem.rows.dimension)
     # The ledger's claims have exact verdicts. A user's is held against every round, if they fit.
@@ -144,7 +142,7 @@ def measure_gaps(
     sizes = Sizes(method.graph(settings.readings), settings, problem.n, rounds)
     # A claim is about the method as it is written, and not about a leaner form of its table.
     run = Prepared(_prepare, settings, problem, sizes, marks, seeds[0], bool(claims))
-    first_gap = _measure(problem, problem.start[None])
+    first_gap = measure(problem, problem.start[None])
     if not first_gap[0] < 1e100:
         first = f"the first {measure_name(problem)} is {first_gap[0]:.3g}"
         raise InputError(f"{first}, so scale the data or change --start")
