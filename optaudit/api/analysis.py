@@ -1,10 +1,9 @@
 """`analyze`: what can be proved of a method in each setting, and where it fails."""
 
 import numbers
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cache, partial
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -19,11 +18,9 @@ from theory.expressions.formulas import Formula
 from theory.methods.parameters import choose_readings
 from theory.methods.rule import Rule
 from theory.output_files import unused, write_whole
-from verify.analysis import finite_sums, regret, strongly_convex, sublinear
-from verify.analysis.answers import Answer, Question, undecided
+from verify.analysis.answers import Answer, Question
 from verify.analysis.finite_sums.classes import FINITE_SUM, as_written
-from verify.analysis.linear_form import NotLinear
-from verify.analysis.renaming import with_free_names
+from verify.analysis.searches import SEARCHES, search
 from verify.decisions.witnesses import function_of
 from verify.kernel import encoded, is_proof
 from verify.lean import NotForLean, Theorems
@@ -31,16 +28,6 @@ from verify.verdicts import Verdict
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-SEARCHES: dict[str, Callable[[Question], Answer]] = {
-    "strongly-convex": partial(with_free_names, strongly_convex.answer),
-    "convex": partial(with_free_names, partial(sublinear.answer, on="convex")),
-    "nonconvex": partial(with_free_names, partial(sublinear.answer, on="nonconvex")),
-    FINITE_SUM: finite_sums.answer,
-    "online": regret.answer,
-}
-"""A search raises `NotLinear` for a method out of its reach, and `InputError` for a parameter that
-means nothing in its setting."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -178,26 +165,7 @@ def analyze(
     if on == "online" and rule.regret_step:
         parameters = {"alpha": rule.regret_step, **parameters}
     question = Question(rule, dict(parameters), smoothness, convexity, rows, bool(each), noise)
-
-    refusals = []
-
-    @cache
-    def answer(setting: str) -> Answer:
-        try:
-            return SEARCHES[setting](question)
-        except NotLinear as obstacle:
-            return undecided(setting, str(obstacle))
-        except InputError as refusal:
-            # A step such as 2/(L + mu) has a meaning in some settings only.
-            refusals.append(refusal)
-            return undecided(setting, str(refusal))
-
-    found = {setting: answer(setting) for setting in ([on] if on else SEARCHES)}
-    if len(refusals) == len(found):
-        raise refusals[0]
-    if (own := found.get("strongly-convex")) and not own.verdict.exact:
-        found["strongly-convex"] = strongly_convex.from_convex(own, answer("convex"))
-    return Analysis(question, found)
+    return Analysis(question, search(question, on))
 
 
 def smooth_constants(L: float, mu: float | None) -> tuple[Fraction, Fraction]:
