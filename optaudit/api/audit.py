@@ -25,7 +25,7 @@ from theory.claims import Claim, require_distinct
 from theory.errors import InputError
 from theory.ledger import LEDGER
 from verify.analysis.finite_sums import slow_sums
-from verify.decisions import short_games
+from verify.decisions import long_games, short_games
 from verify.decisions.proof_searches import seek_proof
 from verify.decisions.smooth_claims import SmoothTrial
 from verify.exact import examine, in_ledger
@@ -185,6 +185,7 @@ def _attacks(claim: Claim, trial: SmoothTrial) -> Iterator[Attempt]:
 def _online_attacks(claim: Claim, command: str, runs: list[CheckedRun]) -> Iterator[Attempt]:
     """The replay of what the falsifier finds is added to the runs."""
     yield short_games.worst_cases(claim)
+    yield long_games.far_horizons(claim)
     found = challenges.hunt(find_rule(claim.method), claim)
     if not found.confirmation:
         if found.out_of_time:

@@ -15,7 +15,7 @@ from verify.kernel import recheck
 from verify.measured.cases import Case
 
 PROVED = {"descent", "descent, tight", "nesterov", "fista", "proximal", "not convex", "one kappa"}
-BEYOND_THE_HORIZON = {"nor with a huge one", "slowly"}
+BEYOND_THE_HORIZON = {"nesterov by a logarithm", "some rate despite cycles"}
 
 
 @pytest.fixture
@@ -42,7 +42,9 @@ def checked(monkeypatch, tmp_path):
 def test_a_true_claim_survives_every_search(name, checked):
     found = checked(TRUE[name])
     assert found.verdict in (("proved",) if name in PROVED else ("proved", "supported"))
-    assert {"long runs", "worst cases", "cycles", "proof"} <= {s.name for s in found.searches}
+    assert {"long runs", "worst cases", "cycles", "far horizons", "proof"} <= {
+        s.name for s in found.searches
+    }
 
 
 @pytest.mark.parametrize("name", FALSE)
@@ -117,7 +119,7 @@ def test_an_equality_is_broken_from_below_too(checked):
 
 
 def test_assumptions_that_nothing_meets_support_nothing(checked):
-    for assumed in ("L < 0", "t > 1e6", "gap < 0"):
+    for assumed in ("L < 0", "t < 0", "gap < 0"):
         assert checked(claim("gd", "convex", "0", assumed)).verdict == "inconclusive"
 
 

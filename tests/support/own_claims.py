@@ -54,6 +54,11 @@ FALSE = {
     "descent is not accelerated": claim("gd", "convex", "2*L*R**2/(t + 1)**2"),
     "nor with a large constant": claim("gd", "convex", "100*L*R**2/t**2"),
     "nor with a huge one": claim("gd", "convex", "1e9*L*R**2/t**2"),
+    "nor by a logarithm": claim("gd", "convex", "20*L*R**2/(t*log(t + 1))"),
+    "nesterov by a logarithm": claim("nesterov", "convex", "100*L*R**2/(t**2*log(t + 1))"),
+    "some rate despite cycles": claim(
+        "heavy-ball", STRONG, "1000*(1 - 1e-6)**t*L*R**2", "kappa == 25", **POLYAK
+    ),
     "descent by a tenth": claim("gd", "convex", "0.9*L*R**2/(4*t + 2)"),
     "descent by a tenth, late": claim("gd", "convex", "L*R**2/(4.4*t)", "t >= 100"),
     "steps a tenth too long": claim("gd", "convex", "R**2", "step*L <= 2.2", **DISTANCE),

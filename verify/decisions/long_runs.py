@@ -17,7 +17,7 @@ from theory.expressions.algebra import folded
 from theory.expressions.printing import written
 from theory.settings import Statement, resolve, smooth
 from verify.analysis import slow_runs
-from verify.decisions import problems
+from verify.decisions import far_horizons, problems
 from verify.decisions.float_runs import Sides, measure
 from verify.decisions.instances import Instance
 from verify.decisions.problems import Problem, Shape
@@ -175,6 +175,8 @@ def cycles(target: Target, on_a_line: Batch) -> Attempt:
             if problem := _failure(target, instance):
                 batch = _alone(target, "a function with a cycle", instance, problem, ON_A_LINE)
                 yield judged(target, batch, name, "the method can fail, but within the bound")
+                if doubt := far_horizons.after_a_cycle(target, instance, batch.sides):
+                    yield doubt
         yield Attempt(name, "no function was found on which the method cycles or diverges")
 
     return strongest(attempts())

@@ -57,11 +57,19 @@ def worst_cases(claim: Claim) -> Attempt:
     return Attempt(NAME, survived(list(reached.items())))
 
 
-def _settings(rule: Rule, claim: Claim, rounds: int) -> Settings:
+def formulas_of(rule: Rule, claim: Claim) -> Settings:
+    """The settings with which `check` runs the rule, as formulas in t, d, G, D and T."""
+    return choose_settings(rule, _given(rule, claim), ["t", "d", "G", "D", "T"])
+
+
+def _given(rule: Rule, claim: Claim) -> dict[str, Any]:
     step = {} if rule.regret_step is None else {"alpha": rule.regret_step}
-    given = {**step, **claim.readings, **claim.parameters}
+    return {**step, **claim.readings, **claim.parameters}
+
+
+def _settings(rule: Rule, claim: Claim, rounds: int) -> Settings:
+    given, formulas = _given(rule, claim), formulas_of(rule, claim)
     constants = {"G": Fraction(1), "D": Fraction(1), "T": Fraction(rounds)}
-    formulas = choose_settings(rule, given, ["t", "d", *constants])
     multipliers.linear_rule(rule, formulas)
     named = {variable.label for variable in op.TOGETHER(*formulas.values.values()).variables}
     tuned = {name: float(value) for name, value in constants.items() if name in named}

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from theory.claims import Claim
 from theory.errors import InputError
-from verify.decisions import long_runs, short_runs
+from verify.decisions import far_horizons, long_runs, short_runs
 from verify.decisions.long_runs import Batch
 from verify.decisions.targets import Target, strongest, targets
 from verify.kernel.intervals import Unproved
@@ -55,5 +55,6 @@ class SmoothTrial:
         yield strongest(attempt for *_, attempt in self._long_runs)
         yield strongest(short_runs.worst_cases(*pair) for pair in lines)
         yield strongest(long_runs.cycles(*pair) for pair in lines)
+        yield strongest(map(far_horizons.far_runs, self._targets))
         if noisy := [target for target in self._targets if target.statement.noisy]:
             yield strongest(map(long_runs.with_noise, noisy))

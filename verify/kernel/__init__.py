@@ -15,6 +15,7 @@ from verify.kernel import (
     interpolation,
     lines,
     long_runs,
+    matrix_powers,
     multipliers,
     noise_floor,
     periodic,
@@ -51,6 +52,7 @@ _KINDS = {
     equal_curvatures.KIND: equal_curvatures,
     interpolation.KIND: interpolation,
     lines.KIND: lines,
+    matrix_powers.KIND: matrix_powers,
     smooth_multipliers.KIND: smooth_multipliers,
 }
 _COMMON = ("kind", "claim", "statement", "parameters")

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from itertools import combinations_with_replacement
 
-from flint import fmpq, fmpq_mat, fmpq_poly
+from flint import arb, arb_mat, ctx, fmpq, fmpq_mat, fmpq_poly
 
 from theory.claims import Limit
 from theory.errors import InputError
@@ -25,6 +25,7 @@ from theory.expressions.algebra import folded
 from theory.ledger import LEDGER
 from theory.methods.graph import Graph
 from theory.methods.parameters import Settings
+from theory.process_state import exclusively
 from theory.settings import Statement, finite_sum, resolve
 from verify.kernel.exact_numbers import rational
 from verify.kernel.expected_gap import breach_at, is_stable, shortest_recurrence
@@ -41,9 +42,11 @@ KIND = "equal-curvatures"
 FIELDS = ("rows", "curvature", "start", "constants", "factor", "rounds")
 MAX_ROWS = 10**12
 MAX_VECTORS = 8
-
-MAX_STEPS = 10_000
+MAX_STEPS, EXACT_STEPS = 10**15, 10_000
+"""Beyond the second, the distance is taken from its recurrence in balls."""
 START_AT = 3
+_FAR_PRECISION = 2048
+"""In bits. A power takes 50 squarings, and with roots that lie close each may lose dozens."""
 
 _BOUNDS = ("L", "mu", "mu_each")
 _TABLE, _, _TABLE_MEAN = TABLE
@@ -182,11 +185,21 @@ class Products:
         distances = [self._after(steps, budget) for steps in range(1, 2 * self._order + 1)]
         return shortest_recurrence(distances, self._order, budget)
 
+    def _far(self, steps: int, budget: Work) -> arb:
+        """The shortest recurrence has only the distances' own roots, so nothing large cancels."""
+        *weights, _ = self.recurrence(budget).coeffs()
+        if not (size := len(weights)):
+            return arb(0)
+        shift = [[int(column == row + 1) for column in range(size)] for row in range(size - 1)]
+        first = arb_mat([[self._after(steps, budget)] for steps in range(1, size + 1)])
+        return (arb_mat([*shift, [-weight for weight in weights]]) ** (steps - 1) * first)[0, 0]
+
     def breach(self, statement: Statement, rounds: int, budget: Work) -> str:
         """Stop unless the bound is broken after so many rounds."""
         if not 1 <= (steps := rounds * (self.length or 0)) <= MAX_STEPS:
             raise InputError(f"the run must have 1 to {MAX_STEPS:,} steps")
         horizon = {op.OUTER_ROUND: number(rounds), op.ROUND: number(steps)}
         curvature = rational(self._curvature)
-        gap = self._after(steps, budget) * curvature / 2
-        return breach_at(statement, self._values, horizon, gap, curvature)
+        with exclusively(), ctx.workprec(_FAR_PRECISION):
+            distance = (self._after if steps <= EXACT_STEPS else self._far)(steps, budget)
+            return breach_at(statement, self._values, horizon, distance * curvature / 2, curvature)

@@ -12,7 +12,7 @@ distinct moments, 2D gaps give the recurrence, and the test of Schur and Cohn pl
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from flint import fmpq, fmpq_mat, fmpq_poly
+from flint import arb, ctx, fmpq, fmpq_mat, fmpq_poly
 
 from theory.catalogue import method_of
 from theory.claims import Limit
@@ -20,9 +20,10 @@ from theory.errors import InputError
 from theory.expressions import Expr, number
 from theory.expressions import operations as op
 from theory.expressions.algebra import folded
+from theory.process_state import exclusively
 from theory.settings import Statement, finite_sum, resolve
 from verify.kernel.enclosures import require
-from verify.kernel.exact_numbers import fraction, rational
+from verify.kernel.exact_numbers import Number, fraction, rational
 from verify.kernel.fields import Fields
 from verify.kernel.intervals import Unproved
 from verify.kernel.moments import Moments, Work
@@ -102,7 +103,7 @@ def breach_at(
     statement: Statement,
     values: Mapping[Expr, Expr],
     horizon: Mapping[Expr, Expr],
-    gap: fmpq,
+    gap: Number,
     curvature: fmpq,
 ) -> str:
     """Stop unless this expected gap, on a quadratic with that curvature, breaks the bound."""
@@ -121,13 +122,16 @@ def breach_at(
     return f"after round {last} the {words} is {shown(measured)}, which breaks the bound"
 
 
-def _around(value: fmpq) -> tuple[Expr, Expr]:
-    """The value twice, or if it is too long for a formula, a number on each side."""
-    if value.height_bits() <= _LONGEST:
+def _around(value: Number) -> tuple[Expr, Expr]:
+    """The value twice, or if it is a ball or too long for a formula, a number on each side."""
+    if type(value) is fmpq and value.height_bits() <= _LONGEST:
         return (number(fraction(value)),) * 2
-    exponent = value.p.bit_length() - value.q.bit_length() - _LONGEST // 2
-    below, unit = int((value / fmpq(2) ** exponent).floor()), op.POWER(2, exponent)
-    return below * unit, (below + 1) * unit
+    with exclusively(), ctx.workprec(_LONGEST // 2):
+        if not (ball := arb(value)).is_finite():
+            raise Unproved("the expected gap cannot be enclosed")
+        ends = ball.lower().man_exp(), ball.upper().man_exp()
+    low, high = (int(digits) * op.POWER(2, int(exponent)) for digits, exponent in ends)
+    return low, high
 
 
 def failure(run: Moments, work: Work) -> Failure | None:

@@ -44,10 +44,10 @@ class Fields:
         inner = self.part(key)
         return {text(name, key): inner.text(name) for name in inner.content}
 
-    def count(self, key: str, most: int) -> int:
+    def count(self, key: str, most: int, least: int = 1) -> int:
         value = self.get(key)
-        if type(value) is not int or not 1 <= value <= most:
-            raise InputError(f"{key} must be a whole number from 1 to {most:,}")
+        if type(value) is not int or not least <= value <= most:
+            raise InputError(f"{key} must be a whole number from {least} to {most:,}")
         return value
 
     def number(self, key: str) -> Fraction:

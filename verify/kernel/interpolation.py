@@ -226,25 +226,24 @@ def check(fields: Fields, subject: Subject) -> tuple[str, list[str]]:
     statement, example = read(fields, subject)
     quantity, bound, witness = played(statement, example)
     penalty = " So does a convex penalty." if witness.corners else ""
-    return breach(subject.claim, example.horizon, quantity, bound), [
+    return breach(subject.claim, f"{example.horizon:,}", quantity, bound), [
         f"The method was played from its own start in dimension {len(example.known[op.ITERATE])}"
-        f"{described(subject.claim, example)}. The {len(witness.function):,} points that it and "
-        "the claim ask about meet the interpolation inequality, so a function of the class gives "
-        f"these answers.{penalty}"
+        f"{described(subject.claim, example.known)}. The {len(witness.function):,} points that "
+        "it and the claim ask about meet the interpolation inequality, so a function of the class "
+        f"gives these answers.{penalty}"
     ]
 
 
-def breach(claim: Claim, horizon: int, quantity: Number, bound: Number) -> str:
+def breach(claim: Claim, horizon: str, quantity: Number, bound: Number) -> str:
     """How the two sides break the claim. It stops unless they surely do."""
     if not (quantity > bound or (claim.equality and quantity < bound)):
         raise Unproved(f"{claim.quantity} is {near(quantity)}, and the bound {near(bound)}")
     low, high = (Interval(arb(side), arb(side)) for side in sorted((quantity, bound)))
     more, less = (claim.quantity, "the bound")[:: 1 if quantity > bound else -1]
-    return f"at T = {horizon:,}, {more} ≥ {iv.below(high)} and {less} ≤ {iv.above(low)}"
+    return f"at T = {horizon}, {more} ≥ {iv.below(high)} and {less} ≤ {iv.above(low)}"
 
 
-def described(claim: Claim, example: Example) -> str:
-    known = example.known
+def described(claim: Claim, known: Mapping[Expr, Value]) -> str:
     values = "".join(f", with {v.label} = {near(known[v])}" for v in CONSTANTS if v in known)
     return values + (", as a sum of equal losses" if claim.finite_sum else "")
 

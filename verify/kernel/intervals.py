@@ -203,4 +203,8 @@ def above(a: Interval) -> str:
 
 
 def _digits(end: arb, rounding: str) -> str:
+    if end.is_finite() and end != 0 and not 1e-300 < abs(float(end)) < 1e300:
+        # No float holds it, and Arb rounds to the nearest, so it is first moved outward.
+        outward = abs(end) / (10**4 if rounding == ROUND_CEILING else -(10**4))
+        return str((end + outward).str(5, radius=False))
     return f"{float(Context(5, rounding).create_decimal(float(end))):.5g}"

@@ -127,14 +127,14 @@ def check(fields: Fields, subject: Subject) -> tuple[str, list[str]]:
     statement, example = read(fields, subject)
     with precision(example.horizon):
         run = SmoothRun(statement, example.problem, example.known, example.horizon)
-        outcome = interpolation.breach(subject.claim, example.horizon, *run.sides(statement))
+        outcome = interpolation.breach(subject.claim, f"{example.horizon:,}", *run.sides(statement))
     line = example.problem
     curvatures, knots = (", ".join(map(exact.near, part)) for part in (line.curvatures, line.knots))
     changes = f", which changes where x - u passes {knots}" if knots else ""
     penalty = f" The penalty is {line.weight}|x - u|, and {line.tilt}x is moved from it to P."
     return outcome, [
         f"The method was played on a line from {fields.text('start')}"
-        f"{interpolation.described(subject.claim, example)}. The function is least at "
+        f"{interpolation.described(subject.claim, example.known)}. The function is least at "
         f"u = {fields.text('optimum')}, and has the curvature {curvatures}{changes}."
         + (penalty if line.weight else "")
     ]

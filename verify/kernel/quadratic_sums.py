@@ -19,7 +19,7 @@ from theory.methods.graph import Graph
 from theory.methods.parameters import Settings
 from theory.settings import Statement, finite_sum
 from verify.kernel.enclosures import require
-from verify.kernel.exact_numbers import applied, rational
+from verify.kernel.exact_numbers import Number, applied, rational
 from verify.kernel.intervals import Unproved, rounds
 
 CLOCKS = (op.ROUND, op.OUTER_ROUND)
@@ -224,6 +224,8 @@ class TooMuchWork(InputError):
         super().__init__("it asks for too much work: use fewer settings, rows, steps or digits")
 
 
-def shown(value: fmpq) -> str:
+def shown(value: Number) -> str:
+    if type(value) is not fmpq:
+        return str(value.str(7, radius=False))
     limits = Context(7, Emin=-(10**9), Emax=10**9)
     return f"{limits.divide(int(value.p), int(value.q)):g}"

@@ -7,6 +7,7 @@ from functools import cache
 
 import pytest
 from commands import run
+from flint import arb, ctx
 
 import optaudit
 from optaudit import Claim, InputError, coin, rule, steps, where
@@ -324,6 +325,10 @@ def test_the_products_of_any_n_are_those_of_every_draw(method):
     for rounds in (1, 2, 3):
         moments.advance()
         assert products._after(4 * rounds, Work()) == 4 * moments.error()[0]
+    with ctx.workprec(2048):
+        far = products._far(300, Work())
+        assert far.overlaps(arb(products._after(300, Work())))
+        assert far.rel_accuracy_bits() > 100
 
 
 @pytest.mark.parametrize(("batch", "is_refuted"), [("1", True), ("min(s, 2)", False)])

@@ -28,11 +28,11 @@ CURVATURES = 5
 """So many are tried, evenly spaced from μ to L."""
 STARTS = tuple(map(Fraction, (equal_curvatures.START_AT, 1001, 1)))
 """Near the optimum, so far that the noise is nothing beside it, and at the optimum."""
-ROUNDS = 1, 2, 3, 5, 10, 20, 50, 100, 300, 1000
+ROUNDS = 1, 2, 3, 5, 10, 20, 50, 100, 300, 1000, 10**5, 10**7, 10**12
 
 _USUAL_ROWS = 10
 _WORK = 300_000
-"""For one sum, in the kernel's units of about a microsecond."""
+"""For one sum and horizon, in the kernel's units of about a microsecond."""
 
 
 class Slow(NamedTuple):
@@ -101,12 +101,10 @@ def seek_counterexample(claim: Claim) -> dict[str, Any] | None:
 
 
 def _first_breach(products: equal_curvatures.Products, statement: Statement) -> int | None:
-    budget = Work(_WORK)
-    with suppress(InputError):
-        for rounds in ROUNDS:
-            with suppress(Unproved):
-                products.breach(statement, rounds, budget)
-                return rounds
+    for rounds in ROUNDS:
+        with suppress(InputError, Unproved):
+            products.breach(statement, rounds, Work(_WORK))
+            return rounds
     return None
 
 
