@@ -98,7 +98,7 @@ class Analysis(Plotted):
 
     def worst_function(self) -> Any:
         """The function of the first counterexample on smooth functions, to replay it yourself."""
-        if not self.witnessed:
+        if not self.witnessed or self.witnessed.on == "online":
             raise InputError("no counterexample was found on smooth functions")
         return function_of(self.witnessed.files[""])
 

@@ -91,5 +91,7 @@ def as_json(question: Question, found: Answer) -> dict[str, Any]:
 
 def figure(question: Question, found: Answer) -> "Figure":
     from verify.display.counterexamples import run_figure
+    from verify.display.failures import departure_figure
 
-    return run_figure(question.method.name, found.witness)
+    draw = departure_figure if found.on == "online" else run_figure
+    return draw(question.method.name, found.witness)

@@ -10,7 +10,10 @@ import pytest
 
 import optaudit
 from optaudit import Claim, clip, minimum, norm, rule, sqrt, where
+from optaudit.render.answers import figure
+from theory.catalogue import find_method
 from theory.errors import InputError
+from verify.analysis.answers import Question
 from verify.decisions.proof_searches import seek_proof
 from verify.kernel import recheck_content
 
@@ -155,6 +158,7 @@ def test_a_refutation_keeps_to_gradients_and_a_diameter_of_at_most_1(method, par
     found = answer(method, **parameters)
     certificate = found.files[""]
     assert found.verdict == recheck_content(certificate).verdict == "refuted"
+    assert len(figure(Question(find_method(method)), found).axes[1].lines) > 1
     rows = [[Fraction(g) for g in phase["gradient"]] for phase in certificate["phases"]]
     width = Fraction(certificate["far"]) - Fraction(certificate["best"])
     assert max(sum(g**2 for g in row) for row in rows) <= 1

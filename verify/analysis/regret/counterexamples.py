@@ -64,7 +64,7 @@ def refutation(
         f"{step}on {pattern.loss} losses with the gradients {pattern} over and over, it leaves "
         f"the best point of [{low:g}, {high:g}] and stays away, so that its regret grows as T"
     )
-    return refuted(ONLINE.name, certificate | {"far": str(far)}, reason)
+    return refuted(ONLINE.name, certificate | {"far": str(far)}, reason, witness=found.confirmation)
 
 
 def _within_bounds(pattern: Pattern) -> Pattern:
