@@ -13,6 +13,13 @@ def weights_of(graph: Graph) -> Expr | None:
     return graph.metric if graph.metric and graph.metric.shape else None
 
 
+def in_box(point: Expr, metric: Expr | None = None) -> Expr:
+    below, fault = op.WHERE(op.LESS(RADIUS, point), RADIUS, point), point - point
+    if metric:
+        fault = op.WHERE(op.AT_LEAST(metric, 0), fault, op.ZERO / op.ZERO)
+    return op.WHERE(op.LESS(below, -RADIUS), -RADIUS, below) + fault
+
+
 def projected(graph: Graph, domain: int) -> Expr | None:
     """The next iterate, or None if it takes the search of `helpers.project`.
 
@@ -20,11 +27,7 @@ def projected(graph: Graph, domain: int) -> Expr | None:
     """
     point, metric = op.ITERATE + graph.step, weights_of(graph)
     if domain == BOX:
-        below = op.WHERE(op.LESS(RADIUS, point), RADIUS, point)
-        fault = point - point
-        if metric:
-            fault = op.WHERE(op.AT_LEAST(metric, 0), fault, op.ZERO / op.ZERO)
-        return op.WHERE(op.LESS(below, -RADIUS), -RADIUS, below) + fault
+        return in_box(point, metric)
     if domain == BALL and not metric:
         length = op.NORM(point)
         return (RADIUS + (length - length)) / op.MAXIMUM(RADIUS, length) * point

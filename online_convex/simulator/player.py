@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass
+from functools import partial
 from itertools import cycle
 from typing import Any
 
@@ -10,11 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from online_convex.compiled.idling import idles
+from online_convex.compiled.lazy_loop import lazy_program
 from online_convex.compiled.online_loop import online_program
 from online_convex.compiled.registers import Registers, aligned, padded
 from online_convex.compiled.rounds import loss_family
 from online_convex.data.rows import Array, Rows
 from online_convex.problems.sequences import LossSequence
+from online_convex.simulator.lazy_rounds import LazyRounds, is_wide
 from online_convex.simulator.schedules import Schedules, Table
 from theory.expressions import Expr, Operation
 from theory.expressions import operations as op
@@ -76,9 +79,13 @@ class Player:
         program = online_program(
             graph, *problem, self._tracked, lanes, sequence.domain.code, may_gather
         )
-        self.gathers = program.gathers
+        lazy = None
+        if not (program.gathers or logged_rounds) and lanes == 1 and is_wide(sequence):
+            setting = losses, penalised, sequence.domain.code
+            lazy = lazy_program(graph, *setting, self._tracked, program.coefficients)
+        self.gathers = program.gathers or lazy is not None
         self._loop, self._schedules = program.loop, schedules
-        rows = [schedules.split(coefficient) for coefficient in program.coefficients]
+        rows = [schedules.split(coefficient) for coefficient in (lazy or program).coefficients]
         shared, own = [first for first, _ in rows], [second for _, second in rows if lanes > 1]
         # One pair of tables is filled while the other is read.
         self._tables = cycle(
@@ -86,8 +93,9 @@ class Player:
         )
         self._ahead: Future[_Scheduled] | None = None
         self._registers = Registers(program, sequence.start, sequence.tensors)
+        self._lazy = lazy and LazyRounds(lazy, sequence, kind, self._registers)
         domain = (sequence.domain.code, float(sequence.domain.radius))
-        spread = aligned(padded(sequence.dimension) * (sparse and not self.gathers))
+        spread = aligned(padded(sequence.dimension) * (sparse and not program.gathers))
         self._log = np.empty((logged_rounds, self._registers.buffer.size))
         logging = (self._registers.buffer.reshape(-1), self._log)
         self._arguments = (kind, sequence.l2, *domain, spread, *self._registers.arguments, *logging)
@@ -127,7 +135,8 @@ class Player:
         )
         self._add(zip(self._scheduled, parts, strict=True))
         for statistic, register in self._sums.items():
-            register.fill(_FOLDS[statistic.op][1])
+            if statistic.op is op.SUM or not self.rounds:
+                register.fill(_FOLDS[statistic.op][1])
         self._before = self._registers.buffer.copy()
 
     def look_ahead(self, stretch: Stretch, count: int, helper: Executor) -> None:
@@ -144,6 +153,13 @@ class Player:
         return [part for table in next(self._tables) for part in table.fill(evaluate, count)], parts
 
     def play(self, stretch: Stretch, first: int, last: int) -> None:
+        if self._lazy:
+            densely = partial(self._play, stretch)
+            self._lazy.play(stretch.arrays, stretch.row, first, last, self._columns, densely)
+        else:
+            self._play(stretch, first, last)
+
+    def _play(self, stretch: Stretch, first: int, last: int) -> None:
         row = (stretch.row + first) % len(stretch.arrays[1])
         self._loop(*stretch.arrays, row, first, last, *self._columns, *self._arguments)
 
