@@ -83,6 +83,7 @@ def loop(features, labels, weights, row, first, last, shared, shared_places, sca
                 ahead = features[1][uint64(min(begin + p + 160, len(features[1]) - 1))]
                 prefetch(state, int64(ahead) * state.shape[1])
 """
+_FEATURES = "eight(features[0], begin + 8 * j, live, begin + 8 * j + 1024)"
 _NEAR = Walk(
     "for j in range(count // 8 + 1):\n    live = existing(count, j) & (8 * j < count)", True
 )
@@ -172,7 +173,7 @@ class _Round:
         }
         builder.inputs |= {v: Place(f"near_[{k}, j]", Shape.VECTOR) for k, v in enumerate(vectors)}
         builder.inputs |= {
-            ROW: Place("streamed(features[0], begin + 8 * j, live)", Shape.VECTOR),
+            ROW: Place(_FEATURES, Shape.VECTOR),
             SLOPE: Place("slope"),
             L2: Place("l2"),
             RADIUS: Place("radius"),
