@@ -15,7 +15,6 @@ from optaudit import rule, where
 from theory.catalogue import find_method
 from verify.analysis import rates, slow_runs
 from verify.analysis.answers import Question
-from verify.analysis.rates import derivations
 from verify.prover import check_proof
 
 TOLERANCE = 1e-5
@@ -90,7 +89,7 @@ def theirs(algorithm, kappa):
 
 def row(name, method, parameters, algorithm, kappa):
     search, found = timed(lambda: ours(method, parameters, kappa))
-    kernel, proves = timed(lambda: check_proof(derivations.theorem(found)).proves)
+    kernel, proves = timed(lambda: check_proof(rates.theorem(found)).proves)
     assert proves
     peer, rate = timed(lambda: theirs(algorithm, kappa))
     factors = [f"{float(found.rate):.7g}", f"{rate:.7g}" if rate else "none"]

@@ -1,7 +1,7 @@
 """What `analyze` asks of a search, and what a search gives back for one class of problems."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from typing import Any
 
@@ -14,10 +14,11 @@ from theory.expressions import number
 from theory.expressions import operations as op
 from theory.expressions.evaluation import Evaluator
 from theory.expressions.formulas import Formula, parse
-from theory.expressions.printing import written
+from theory.expressions.printing import readable, written
 from theory.methods.parameters import choose_readings
 from theory.methods.rule import Rule
 from theory.settings import Statement, resolve, smooth
+from verify.analysis.lyapunov.notation import numeral
 from verify.kernel import recheck_content
 from verify.prover import check_proof
 from verify.verdicts import Evidence, Verdict
@@ -53,7 +54,7 @@ class Question:
             constants["mu"] = self.convexity
         if noisy and self.sigma is not None:
             constants["sigma"] = self.sigma
-        equations = [f"{name} == {written(number(value))}" for name, value in constants.items()]
+        equations = [f"{name} == {numeral(value)}" for name, value in constants.items()]
         given = {k: v for k, v in self.parameters.items() if k not in self.method.readings}
         # A step may be tuned to the noise, which is then no unknown.
         sigma = {op.NAME.named("sigma"): number(self.sigma or 0)}
@@ -102,6 +103,17 @@ class Answer(Evidence):
         return {"on": self.on, **super().to_json(), **dict.fromkeys(FIGURES), **self.figures}
 
 
+@dataclass(frozen=True)
+class SlowProblem:
+    """One on which the distance is not o(factor^t), by a certificate that the kernel accepted."""
+
+    certificate: dict[str, Any]
+    factor: Fraction
+    summary: str
+    details: dict[str, str] = field(default_factory=dict)
+    orbit: Any = None
+
+
 def undecided(on: str, reason: str) -> Answer:
     return Answer(Verdict.INCONCLUSIVE, reason, on)
 
@@ -121,3 +133,32 @@ def refuted(on: str, certificate: dict[str, Any], reason: str, **more: Any) -> A
     if checked.verdict != Verdict.REFUTED:
         return undecided(on, f"a counterexample was found. {checked.reason}")
     return Answer(Verdict.REFUTED, reason, on, files={"": certificate}, **more)
+
+
+def showing(found: Answer, theorem: Claim, name: str, gain: str = "", **more: Any) -> Answer:
+    """The answer with another theorem to show, and with `more`, if the kernel accepts that too.
+
+    If that theorem gives up some of the factor, `gain` says what for.
+    """
+    if not found.theorem or not (file := check_proof(theorem).file):
+        return found
+    words = {op.NAME.named(k): op.NAME.named(v) for k, v in (("t", "T"), ("distance_0", "R"))}
+    bound = readable(parse(found.theorem.bound, "the bound").substitute(words))
+    measure = "The mean square" if theorem.finite_sum else "The squared"
+    sharpest = (
+        f"{'Without noise, the squared' if name == 'floor' else measure} distance after T steps is "
+        f"at most {bound}. The theorem below gives up some of that factor for {gain}."
+    )
+    files, details = {**found.files, name: file}, {"sharpest": sharpest} if gain else {}
+    return replace(found, theorem=theorem, files=files, details=details, **more)
+
+
+def with_lower(found: Answer, slow: SlowProblem | None) -> Answer:
+    if not slow:
+        return found
+    return replace(
+        found,
+        reason=f"{found.reason}. On {slow.summary} the factor is {numeral(slow.factor)} or more",
+        figures={**found.figures, "lower": float(slow.factor)},
+        files={**found.files, "lower": slow.certificate},
+    )

@@ -3,22 +3,26 @@
 from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
-from typing import Any
 
 from theory.claims import Claim
-from theory.expressions import number
-from theory.expressions.formulas import parse
-from theory.expressions.printing import readable, written
 from theory.settings import Statement, resolve
 from theory.settings.smooth import STRONGLY_CONVEX
 from verify.analysis import rates, slow_runs
-from verify.analysis.answers import Answer, Question, proved, undecided
+from verify.analysis.answers import (
+    Answer,
+    Question,
+    SlowProblem,
+    proved,
+    showing,
+    undecided,
+    with_lower,
+)
 from verify.analysis.linear_form import Oracle, line_of, linear_form
 from verify.analysis.lyapunov.clocks import OutOfReach
-from verify.analysis.rates import derivations
-from verify.analysis.rates.gains import UnboundedGain
-from verify.analysis.rates.search import Lyapunov, tolerance
-from verify.analysis.slow_runs import Example
+from verify.analysis.lyapunov.contraction import tolerance
+from verify.analysis.lyapunov.gains import UnboundedGain
+from verify.analysis.lyapunov.induction import Lyapunov
+from verify.analysis.lyapunov.notation import numeral, operand
 from verify.verdicts import Verdict
 
 
@@ -29,7 +33,7 @@ def answer(question: Question) -> Answer:
     quadratic = slow_runs.slowest(statement, proved=0)
     if failure := slow_runs.refutation(statement):
         grows = quadratic if quadratic and quadratic.factor > 1 else None
-        return _with_lower(replace(failure, figures={"lower": 1.0}), grows)
+        return with_lower(replace(failure, figures={"lower": 1.0}), grows)
     try:
         found = _from_above(question, quadratic)
     except UnboundedGain as obstacle:
@@ -37,7 +41,7 @@ def answer(question: Question) -> Answer:
         found = undecided(STRONGLY_CONVEX, f"{obstacle}, in {line}")
     except OutOfReach as obstacle:
         found = undecided(STRONGLY_CONVEX, f"no search was made, since {obstacle}")
-    return _with_lower(found, slow_runs.slowest(statement, found.figures.get("upper")))
+    return with_lower(found, slow_runs.slowest(statement, found.figures.get("upper")))
 
 
 def verdict(question: Question) -> Answer:
@@ -47,7 +51,7 @@ def verdict(question: Question) -> Answer:
         return failure
     with suppress(OutOfReach):
         if sharp := rates.sharpest(statement, slow_runs.spectral_radius(statement)):
-            return _proved(derivations.theorem(sharp), sharp.rate)
+            return _proved(rates.theorem(sharp), sharp.rate)
     return undecided(STRONGLY_CONVEX, "nothing was found")
 
 
@@ -67,40 +71,43 @@ def from_convex(own: Answer, convex: Answer) -> Answer:
     )
 
 
-def _from_above(question: Question, quadratic: Example | None) -> Answer:
+def _from_above(question: Question, quadratic: SlowProblem | None) -> Answer:
     statement = _stated(question, "0")
-    if not (sharp := rates.sharpest(statement, quadratic.factor if quadratic else 0)):
+    if not (sharp := rates.sharpest(statement, float(quadratic.factor) if quadratic else 0)):
         return undecided(STRONGLY_CONVEX, "no Lyapunov function and no counterexample was found")
-    found = _attained(question, sharp, quadratic) or _proved(derivations.theorem(sharp), sharp.rate)
+    found = _attained(question, sharp, quadratic) or _proved(rates.theorem(sharp), sharp.rate)
     if found.verdict != Verdict.PROVED:
         return found
     if question.sigma and (noisy := _with_noise(question, sharp.rate)):
         floor = noisy.floor * (question.sigma / question.smoothness) ** 2
         reason = f"{found.reason}. With noise, its mean square falls to {float(floor):.4g} or less"
         figures = {**found.figures, "floor": float(floor)}
-        return _showing(found, noisy, "floor", reason=reason, figures=figures)
+        gain = "a lower floor" * (float(noisy.rate) > found.figures["upper"])
+        return showing(found, rates.theorem(noisy), "floor", gain, reason=reason, figures=figures)
     if question.sigma:
         found = replace(found, reason=f"{found.reason}. No bound with noise was found")
     elif question.sigma == 0:
         found = replace(found, figures={**found.figures, "floor": 0.0})
     rounder = rates.rounder(sharp)
-    return _showing(found, rounder, "rounder") if rounder else found
+    return (
+        showing(found, rates.theorem(rounder), "rounder", "smaller numbers") if rounder else found
+    )
 
 
 def _proved(theorem: Claim, rate: Fraction) -> Answer:
-    shown = written(number(rate))
+    shown = numeral(rate)
     reason = f"the distance to the optimum shrinks by the factor {shown} a step, or faster"
     return proved(theorem, reason, upper=float(rate))
 
 
-def _attained(question: Question, near: Lyapunov, quadratic: Example | None) -> Answer | None:
+def _attained(question: Question, near: Lyapunov, quadratic: SlowProblem | None) -> Answer | None:
     """The theorem with a quadratic's own factor, for a method whose distance never grows."""
-    factor = Fraction(quadratic.certificate["factor"]) if quadratic else 0
+    factor = quadratic.factor if quadratic else Fraction(0)
     if near.constant != 1 or not 0 < near.rate - factor < 3 * tolerance(float(near.rate)):
         return None
-    bound = f"{derivations.number_text(Fraction(factor))}**(2*T)*R**2"
+    bound = f"{operand(factor)}**(2*T)*R**2"
     theorem = rates.seek_proof(_stated(question, bound))
-    found = theorem and _proved(theorem, Fraction(factor))
+    found = theorem and _proved(theorem, factor)
     return found if found and found.verdict == Verdict.PROVED else None
 
 
@@ -111,41 +118,12 @@ def _with_noise(question: Question, rate: Fraction) -> Lyapunov | None:
     return None
 
 
-def _showing(found: Answer, other: Lyapunov, name: str, **more: Any) -> Answer:
-    """The answer with another theorem to show, and with `more`, if the kernel accepts that too."""
-    checked = _proved(derivations.theorem(other), other.rate)
-    if checked.verdict != Verdict.PROVED or not found.theorem:
-        return found
-    details = {}
-    if float(other.rate) > found.figures["upper"]:
-        gain = "a lower floor" if other.floor else "smaller numbers"
-        details["sharpest"] = (
-            f"{'Without noise, the' if other.floor else 'The'} squared distance after T steps is "
-            f"at most {readable(parse(found.theorem.bound, 'the bound'))}. The theorem below gives "
-            f"up some of that factor for {gain}."
-        )
-    files = {**found.files, name: checked.files[""]}
-    return replace(found, theorem=checked.theorem, files=files, details=details, **more)
-
-
 def _stated(question: Question, bound: str) -> Statement:
     """A bound on the squared distance: for every L with this κ, if the method's steps allow it."""
     claim = question.claim(STRONGLY_CONVEX, bound, quantity="squared_distance")
-    kappa = written(number(question.smoothness / question.convexity))
+    kappa = numeral(question.smoothness / question.convexity)
     general = replace(claim, assumptions={f"kappa is {kappa}": f"kappa == {kappa}"})
     statement = resolve(general, question.method, question.readings)
     if rates.is_free_of_scale(statement):
         return statement
     return resolve(claim, question.method, question.readings)
-
-
-def _with_lower(found: Answer, slow: Example | None) -> Answer:
-    if not slow:
-        return found
-    factor = slow.certificate["factor"]
-    return replace(
-        found,
-        reason=f"{found.reason}. On {slow.summary} the factor is {factor} or more",
-        figures={**found.figures, "lower": slow.factor},
-        files={**found.files, "lower": slow.certificate},
-    )

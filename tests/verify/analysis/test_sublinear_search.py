@@ -1,6 +1,7 @@
 """The search for sublinear rates, against known worst cases. The kernel is not involved."""
 
 from fractions import Fraction
+from functools import partial
 
 import pytest
 
@@ -8,16 +9,19 @@ from theory.catalogue import find_smooth_method
 from theory.claims import Claim
 from theory.expressions.operations import ROUND
 from theory.settings import resolve
+from verify.analysis.lyapunov.potentials import PotentialSearch, Template
 from verify.analysis.lyapunov.scaled import scaled
+from verify.analysis.lyapunov.windows import Window
 from verify.analysis.semidefinite import Budget
-from verify.analysis.sublinear.potentials import Goal, Search, Template
+from verify.analysis.sublinear.ladder import goal_for
 
 
 def least_constant(name, order, degree):
     rule = find_smooth_method(name)
     method = scaled(resolve(Claim(id="rate", method=rule, on="convex", bound=0), rule, {}))
     template = Template(tuple(map(Fraction, range(degree + 1))), method.settled[0])
-    search = Search(method, Goal(ROUND**order), template, Budget())
+    goal = goal_for(method, ROUND**order, None)
+    search = PotentialSearch(partial(Window, method), goal, template, Budget())
     solution = search.program.minimise(search.constant)
     return solution and solution.value(search.constant)
 

@@ -1,6 +1,6 @@
 """Whether a method converges on strongly convex finite sums, and how fast.
 
-Without a loop, a Lyapunov function is sought: `forms` reads a step, `inequalities` and `search`
+Without a loop, a Lyapunov function is sought: `forms` reads a step, `sectors` and `search`
 pose the programs, and `derivations` writes the proof. A loop gets the ledger's `written_proofs`.
 """
 
@@ -8,17 +8,27 @@ import math
 from dataclasses import replace
 from functools import partial
 
+from theory.claims import Claim
 from theory.errors import InputError
 from theory.expressions.evaluation import approximate
 from theory.expressions.printing import readable
-from verify.analysis.answers import Answer, Question, proved, refuted, undecided
+from verify.analysis.answers import (
+    Answer,
+    Question,
+    proved,
+    refuted,
+    showing,
+    undecided,
+    with_lower,
+)
 from verify.analysis.finite_sums import derivations, slow_sums, written_proofs
-from verify.analysis.finite_sums.bounds import seek_proof
 from verify.analysis.finite_sums.classes import FINITE_SUM, Sums
 from verify.analysis.finite_sums.forms import Forms
-from verify.analysis.finite_sums.inequalities import text
-from verify.analysis.finite_sums.search import Search
+from verify.analysis.finite_sums.own_bounds import seek_proof
+from verify.analysis.finite_sums.search import MeanLyapunov, SumSearch
 from verify.analysis.lyapunov.clocks import OutOfReach
+from verify.analysis.lyapunov.contraction import Rate, rounder_rate
+from verify.analysis.lyapunov.notation import numeral
 from verify.kernel.expected_gap import MAX_POINTS
 from verify.kernel.proofs.premises import cases
 from verify.verdicts import Verdict
@@ -47,14 +57,7 @@ def _without_a_loop(sums: Sums) -> Answer:
         return _refuted(found, refuted(FINITE_SUM, slow.certificate, why, figures={"lower": 1.0}))
     if found.verdict != Verdict.PROVED and (failure := _failure(sums)):
         return _refuted(found, failure)
-    if not slow:
-        return found
-    return replace(
-        found,
-        reason=f"{found.reason}. On {slow.summary} the factor is {text(slow.factor)} or more",
-        figures={**found.figures, "lower": float(slow.factor)},
-        files={**found.files, "lower": slow.certificate},
-    )
+    return with_lower(found, slow)
 
 
 def _refuted(found: Answer, failure: Answer) -> Answer:
@@ -76,28 +79,34 @@ def _from_above(sums: Sums, low: float) -> Answer:
         for name, value in sums.settings.values.items():
             if value.value is None:
                 raise OutOfReach(f"{name} = {readable(value)} is not one rational number")
-        found = Search(Forms(next(cases(sums.bounded("0"))))).fastest(low)
-    except (OutOfReach, InputError) as obstacle:
+        search = SumSearch(Forms(next(cases(sums.bounded("0")))))
+        found = search.fastest(low)
+    except InputError as obstacle:
         why = str(obstacle).partition("this method, since ")
         return undecided(FINITE_SUM, f"no linear rate was sought, since {why[2] or why[0]}")
     if not found:
         return undecided(FINITE_SUM, "no Lyapunov function and no counterexample was found")
-    theorem = replace(
-        sums.bounded(derivations.bound(found)), proof=partial(derivations.proof, found)
-    )
-    if not found.level:
-        reason = (
-            f"the root mean square distance shrinks by the factor {text(found.rate.base)} a step"
+    rate, larger = found.rate.base, rounder_rate(found.rate.base, (c for c, *_ in found.terms))
+    if not found.floor:
+        reason = f"the root mean square distance shrinks by the factor {numeral(rate)} a step"
+        own = proved(_theorem(sums, found), f"{reason}, or faster", upper=float(rate))
+        rounder = larger and search.exact(Rate(larger), simple=True)
+        return (
+            showing(own, _theorem(sums, rounder), "rounder", "smaller numbers") if rounder else own
         )
-        return proved(theorem, f"{reason}, or faster", upper=float(found.rate.base))
-    own = proved(theorem, f"the mean square distance falls to {text(found.level)} σ² or less")
-    if own.verdict != Verdict.PROVED:
+    found = (search.exact(found.rate, simple=True) if larger else None) or found
+    reason = f"the mean square distance falls to {numeral(found.floor)} σ² or less"
+    if (own := proved(_theorem(sums, found), reason)).verdict != Verdict.PROVED:
         return own
     sigma = sums.question.sigma
-    figures = {} if sigma is None else {"floor": float(found.level * sigma**2)}
+    figures = {} if sigma is None else {"floor": float(found.floor * sigma**2)}
     return replace(
         own, verdict=Verdict.INCONCLUSIVE, figures=figures, files={"floor": own.files[""]}
     )
+
+
+def _theorem(sums: Sums, found: MeanLyapunov) -> Claim:
+    return replace(sums.bounded(derivations.bound(found)), proof=partial(derivations.proof, found))
 
 
 def _with_a_loop(sums: Sums) -> Answer:

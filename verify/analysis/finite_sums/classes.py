@@ -18,6 +18,7 @@ from theory.methods.parameters import Settings, choose_settings
 from theory.methods.rule import Rule
 from theory.settings import finite_sum
 from verify.analysis.answers import Question
+from verify.analysis.lyapunov.notation import numeral
 
 FINITE_SUM = "finite-sum"
 
@@ -91,7 +92,7 @@ class Sums:
 
     def bounded(self, bound: str) -> Claim:
         """A bound on the mean square distance. Any valid L and μ may stand in a theorem."""
-        values = {k: written(number(v)) for k, v in self.numbers.items()} | self.texts
+        values = {k: numeral(v) for k, v in self.numbers.items()} | self.texts
         free = [name for name in self.texts if name not in finite_sum.counts(self.method)]
         assumed = [f"{k} == {v}" for k, v in values.items()] + [f"constant({k})" for k in free]
         return self._claim(assumed, bound=bound, quantity="squared_distance")
@@ -100,7 +101,5 @@ class Sums:
     def converges(self) -> Claim:
         """What a counterexample refutes. There L and μ are the problem's own."""
         signs = {"n": "==", "L": "<="}
-        assumed = [
-            f"{k} {signs.get(k, '>=')} {written(number(v))}" for k, v in self.numbers.items()
-        ]
+        assumed = [f"{k} {signs.get(k, '>=')} {numeral(v)}" for k, v in self.numbers.items()]
         return self._claim(assumed, bound=0, limit=Limit.NO_GAP)

@@ -1,66 +1,56 @@
-"""The least factor that a Lyapunov function proves, and that function in exact numbers.
+"""A Lyapunov function for a linear rate on finite sums.
 
 V is a mean quadratic form in x, the state, and the gradients at the points that the state holds.
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import combinations_with_replacement
-from typing import NamedTuple
 
 from theory.expressions import Expr
-from verify.analysis.finite_sums.forms import Form, Forms, combined, gradients_in, is_of_a_row
-from verify.analysis.finite_sums.inequalities import AT_REST, Certificate, Inequality, Origin, text
+from verify.analysis.finite_sums.forms import Forms, is_of_a_row
+from verify.analysis.finite_sums.sectors import SectorCone
 from verify.analysis.lyapunov.clocks import OutOfReach
-from verify.analysis.rates.search import Joint, joined, shortest, tolerance
-from verify.analysis.semidefinite import floats
-
-SLOWEST = 1 - 1e-10
-"""No factor above this is sought, since the solver could not tell it from 1."""
-LOOSENINGS = 1, 4, 32
-"""So many tolerances are added to the least factor, in turn, to leave room for rounding."""
-
-_ONE, _CONSTANT, _LEVEL, _V = range(4)
-"""The places of the first unknowns. V's coefficients follow, and then the multipliers."""
-
-
-class Rate(NamedTuple):
-    """A step multiplies the mean square distance by base^slope."""
-
-    base: Fraction
-    slope: int = 2
-
-    @property
-    def factor(self) -> Fraction:
-        return self.base**self.slope
-
-    def power(self, steps: str) -> str:
-        return f"({text(self.base)})**({self.slope}*{steps})"
+from verify.analysis.lyapunov.combinations import Combination
+from verify.analysis.lyapunov.contraction import (
+    CONSTANT,
+    FLOOR,
+    SPARE,
+    Contraction,
+    Need,
+    Rate,
+    V,
+    just_above,
+    meet,
+)
+from verify.analysis.lyapunov.notation import written_sum
+from verify.analysis.lyapunov.vectors import Form, Sum, added, atom, dot
+from verify.analysis.semidefinite.rounding import shortest_decimal
 
 
 @dataclass(frozen=True)
-class Lyapunov:
-    """After t ≥ 1 steps the mean square distance is at most constant·start·power + level·σ²."""
+class MeanLyapunov:
+    """After t ≥ 1 steps the mean square distance is at most constant·start·rate^t + floor·σ²."""
 
-    forms: Forms
     rate: Rate
-    contraction: Fraction
+    factor: Fraction
     """That of V in a step, which is at most the factor of `rate`."""
     constant: Fraction
-    level: Fraction
-    extra: Origin
-    """The start is R², with ‖u‖² and σ²/L² if a state that begins at 0 needs them."""
+    floor: Fraction
+    start: dict[str, Fraction]
+    """The weight of R², and of ‖u‖² and σ² if a state that begins at 0 needs them."""
     terms: list[tuple[Fraction, str, str]]
     """V's inner products, each with its weight."""
-    falls: Certificate
-    bounds: Certificate
-    begins: Certificate
+    falls: Combination
+    bounds: Combination
+    begins: Combination
 
 
-class Search:
+class SumSearch:
     def __init__(self, forms: Forms) -> None:
-        self._forms, vectors = forms, list(self._vectors(forms))
+        self._forms, vectors = forms, list(_vectors(forms))
         kinds = ([vector for vector in vectors if is_of_a_row(vector) == own] for own in (0, 1))
         pairs = [pair for kind in kinds for pair in combinations_with_replacement(kind, 2)]
         self._pairs = [
@@ -68,112 +58,68 @@ class Search:
             for v, w in pairs
         ]
         """V's inner products, each with the weight that makes it about 1."""
-        self._now = [combined([(c, forms.now(v, w))]) for c, v, w in self._pairs]
-        self._next = [combined([(c, forms.after("later step", v, w))]) for c, v, w in self._pairs]
-        self._both = Inequality(forms, [*self._now, *self._next])
-        is_biased, self.is_noisy = self._both.depends(2 * len(self._pairs))
-        """Whether its steps go on at the optimum, so that it can only near a neighbourhood."""
-        if is_biased:
+        before, after = [dot(v, w) * c for c, v, w in self._pairs], self._after("later step")
+        step = SectorCone(forms, [*before, *after])
+        resting = step.resting([*before, *after])
+        if atom("u") in resting:
             raise OutOfReach("it does not come to rest at the optimum")
-        changes = (combined([(1, a), (-1, b)]) for a, b in zip(self._now, self._next, strict=True))
+        self.is_noisy = bool(resting)
+        """Whether its steps go on at the optimum, so that it can only near a neighbourhood."""
         # A term that a step changes little needs a large weight to pay for anything.
-        self._sizes = [
-            1
-            / max(
-                (float(abs(c) * forms.unit(v) * forms.unit(w)) for (v, w), c in own.items()),
-                default=1,
-            )
-            for own in changes
-        ]
+        self._sizes = [1 / forms.size(a - b) for a, b in zip(before, after, strict=True)]
+        now = SectorCone(forms, before, self._sizes)
+        self.contraction = Contraction(step, before, after, now, before)
 
-    @staticmethod
-    def _vectors(forms: Forms) -> Iterator[Expr]:
-        state = ["x", *forms.state]
-        yield from map(forms.vector, state)
-        for atom in gradients_in(forms.after("later step", name, name) for name in state):
-            try:
-                forms.after("later step", forms.text(atom), forms.text(atom))
-            except OutOfReach:
-                continue
-            yield atom
+    def _after(self, axiom: str) -> list[Form]:
+        return [self._forms.after(axiom, v, w) * c for c, v, w in self._pairs]
 
-    def least_rate(self, low: float) -> float | None:
-        """A factor below 1 that some V proves, within the tolerance of the least one."""
-        count = len(self._pairs)
-        both = self._both.blocks()
-        positive = Inequality(self._forms, self._now).blocks(sizes=self._sizes)
-
-        def holds(rate: float) -> bool:
-            falls = [block[count:].copy() for block in both]
-            for own, block in zip(falls, both, strict=True):
-                own[:count] = rate**2 * block[:count] - block[count : 2 * count]
-            blocks = joined(count, [falls, positive])
-            guess = floats.widest_margin(blocks)
-            return bool(guess and guess.value > 0 and floats.is_definite(blocks, guess.point))
-
-        high = None
-        while (top := high or SLOWEST) - low > tolerance(top) / 2:
-            # What matters is 1 - ρ, which may be of any order.
-            rate = 1 - ((1 - low) * (1 - top)) ** 0.5
-            low, high = (low, rate) if holds(rate) else (rate, high)
-        return high
-
-    def fastest(self, low: float) -> Lyapunov | None:
+    def fastest(self, low: float) -> MeanLyapunov | None:
         """`low` is a factor that no V proves. With noise it gives up half, for a lower floor."""
-        if not (least := self.least_rate(low)):
+        if not (least := self.contraction.least_rate(low)):
             return None
-        room = (1 - least) / 2 if self.is_noisy else tolerance(least) / 2
-        for times in (1,) if self.is_noisy else LOOSENINGS:
-            top = min(least + times * room, (1 + least) / 2)
-            if found := self.exact(Rate(shortest((least + top) / 2, top))):
-                return found
-        return None
+        if self.is_noisy:
+            return self.exact(Rate(shortest_decimal((1 + 3 * least) / 4, (1 + least) / 2)))
+        return next(filter(None, (self.exact(Rate(rate)) for rate in just_above(least))), None)
 
     def exact(
-        self, rate: Rate, constant: Fraction | None = None, level: Fraction | None = None
-    ) -> Lyapunov | None:
-        """V for this factor, with the given constant and level or else with small ones."""
-        forms, square = self._forms, rate.factor
-        if level and (faster := self.fastest(0)):  # That leaves less of the noise.
-            square = min(square, faster.rate.factor)
-        unit, nothing = 1 / forms.smoothness**2, Form()
-        noise = combined([(unit, forms.now("grad_f(u)", "grad_f(u)"))])
-        first = [combined([(-c, forms.after("first step", v, w))]) for c, v, w in self._pairs]
-        begun = Inequality(forms, first).depends(len(first))
-        extra = Origin(begun.place, begun.noise and not self.is_noisy)
-        parts = forms.now("start - u", "start - u"), forms.now("u", "u"), noise
-        start = combined((rate.factor * k, own) for k, own in zip((1, *extra), parts, strict=True))
-        falling = [
-            combined([(square, a), (-1, b)]) for a, b in zip(self._now, self._next, strict=True)
-        ]
-        distance = combined([(-1, forms.now("x - u", "x - u"))])
-        needs = [
-            Inequality(forms, [nothing, nothing, combined([(1 - square, noise)]), *falling]),
-            Inequality(forms, [distance, nothing, nothing, *self._now]),
-            Inequality(forms, [nothing, start, noise, *first]),
-        ]
-        kept = (
-            Origin(False, self.is_noisy),
-            AT_REST,
-            Origin(begun.place, self.is_noisy or begun.noise),
-        )
-        sizes = [1, max(self._sizes), 1, *self._sizes]
-        groups = [needs[0].blocks(kept[0]), *(needs[k].blocks(kept[k], sizes) for k in (1, 2))]
-        fixed = {_ONE: Fraction(1)} | ({} if self.is_noisy else {_LEVEL: Fraction()})
-        fixed |= {
-            k: v
-            for k, v in ((_CONSTANT, constant), (_LEVEL, level and level / unit))
-            if v is not None
-        }
-        count = _V + len(self._pairs)
-        program = Joint(count, groups, fixed)
-        floor, size = (None if place in fixed else place for place in (_LEVEL, _CONSTANT))
-        for values in program.solutions(floor, size, simple=False):
-            owns = zip(needs, program.multipliers(values), strict=False)
-            found = [need.certificate([*values[:count], *own]) for need, own in owns]
-            if len(shown := list(filter(None, found))) == len(needs):
-                weighted = zip(values[_V:count], self._pairs, strict=True)
-                terms = [(weight * c, v, w) for weight, (c, v, w) in weighted if weight]
-                numbers = values[_CONSTANT], unit * values[_LEVEL]
-                return Lyapunov(forms, rate, square, *numbers, extra, terms, *shown)
-        return None
+        self,
+        rate: Rate,
+        constant: Fraction | None = None,
+        floor: Fraction | None = None,
+        simple: bool = False,
+    ) -> MeanLyapunov | None:
+        """V for this factor, with the given constant and floor or else with small ones."""
+        forms, factor, unit = self._forms, rate.factor, self._forms.smoothness**-2
+        if floor and (faster := self.fastest(0)):  # That leaves less of the noise.
+            factor = min(factor, faster.rate.factor)
+        begun, away = self._after("first step"), forms.linear("x - u")
+        radius, noise = forms.linear("start - u"), dot(forms.noise, forms.noise)
+        first = SectorCone(forms, [dot(radius, radius), *begun], self._sizes)
+        start, sizes, resting = {"distance_0**2": Fraction(1)}, [radius], first.resting(begun)
+        if atom("u") in resting:
+            start["norm(u)**2"], sizes = Fraction(1), [*sizes, atom("u")]
+        if forms.noise in resting and not self.is_noisy:
+            start["sigma**2"], sizes = unit, [*sizes, forms.noise]
+        opening = Need(first, [added(dot(v, v) for v in sizes) * rate.factor, *begun])
+        noise = noise if self.is_noisy or floor else Sum()
+        fixed = {SPARE: Fraction(0)} | ({CONSTANT: constant} if constant else {})
+        if floor is not None or not noise:
+            fixed[FLOOR] = (floor or Fraction(0)) / unit
+        needs = self.contraction.needs(factor, noise, dot(away, away), opening)
+        needs[1].forms[SPARE] = Sum()  # Then σ is none of that need's vectors.
+        if not (found := meet(needs, fixed, simple)):
+            return None
+        values, steps = found
+        weighted = zip(values[V:], self._pairs, strict=True)
+        terms = [(k * c, written_sum(v), written_sum(w)) for k, (c, v, w) in weighted if k]
+        figures = values[CONSTANT], values[FLOOR] * unit
+        return MeanLyapunov(rate, factor, *figures, start, terms, *steps)
+
+
+def _vectors(forms: Forms) -> Iterator[Expr]:
+    state = [forms.linear(name) for name in ("x", *forms.state)]
+    yield from map(forms.vector, ("x", *forms.state))
+    for gradient in forms.gradients_in(forms.after("later step", v, v) for v in state):
+        with suppress(OutOfReach):
+            forms.after("later step", *[atom(forms.text(gradient))] * 2)
+            yield gradient

@@ -3,19 +3,20 @@
 from contextlib import suppress
 from fractions import Fraction
 from itertools import product
-from typing import Any, NamedTuple
+from typing import Any
 
 from theory.catalogue import find_finite_sum_method
 from theory.claims import Claim
 from theory.errors import InputError
 from theory.expressions import number
 from theory.expressions import operations as op
-from theory.expressions.printing import written
 from theory.methods.parameters import choose_readings
 from theory.settings import Statement, finite_sum, resolve
-from verify.analysis.answers import Question
+from verify.analysis.answers import Question, SlowProblem
 from verify.analysis.finite_sums.classes import Sums
-from verify.analysis.rates.search import shortest, tolerance
+from verify.analysis.lyapunov.contraction import tolerance
+from verify.analysis.lyapunov.notation import numeral
+from verify.analysis.semidefinite.rounding import shortest_decimal
 from verify.falsifier import small_sums
 from verify.kernel import equal_curvatures, expected_gap, recheck_content, subject
 from verify.kernel.fields import CERTIFICATE
@@ -35,20 +36,11 @@ _WORK = 300_000
 """For one sum and horizon, in the kernel's units of about a microsecond."""
 
 
-class Slow(NamedTuple):
-    curvature: Fraction
-    factor: Fraction
-    """The root mean square distance is not o(factor^t)."""
-    certificate: dict[str, Any]
-    """With a factor of 1 or more, it refutes convergence."""
+def slowest(sums: Sums) -> SlowProblem | None:
+    """Among the sums whose losses all have one curvature, at a cost that does not depend on n.
 
-    @property
-    def summary(self) -> str:
-        return f"quadratics with curvature {written(number(self.curvature))}"
-
-
-def slowest(sums: Sums) -> Slow | None:
-    """Among the sums whose losses all have one curvature, at a cost that does not depend on n."""
+    The factor is that of the root mean square distance.
+    """
     low, high, n = sums.numbers["mu"], sums.numbers["L"], sums.question.rows
     values = sums.settings.definitions | {op.ROWS: number(n)}
     graph, found = sums.graph, []
@@ -67,9 +59,9 @@ def slowest(sums: Sums) -> Slow | None:
         factor = Fraction(1)
         if 0 < largest < 1:
             room = min(tolerance(largest), largest) / 4
-            fields["factor"] = str(factor := shortest(largest - room, largest - room / 100))
+            fields["factor"] = str(factor := shortest_decimal(largest - room, largest - room / 100))
         if recheck_content(content := CERTIFICATE.wrap(fields)).holds:
-            return Slow(curvature, factor, content)
+            return SlowProblem(content, factor, f"quadratics with curvature {numeral(curvature)}")
     return None
 
 

@@ -2,17 +2,18 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from verify.analysis.lyapunov.clocks import OutOfReach, keeps_sign
 from verify.analysis.lyapunov.premises import Premise
 from verify.analysis.lyapunov.vectors import (
     Basis,
+    Coefficient,
     Form,
     Ratio,
     Vector,
-    added,
     atom,
+    combined,
     common_denominator,
     substituted,
 )
@@ -20,7 +21,7 @@ from verify.analysis.lyapunov.windows import Window
 from verify.analysis.semidefinite import Affine, Polynomial, Program, Solution
 from verify.analysis.semidefinite.program import Semidefinite
 
-Term = tuple[Affine, Form]
+Multiple = tuple[Affine, Form]
 
 
 class TooEarly(OutOfReach):
@@ -30,18 +31,19 @@ class TooEarly(OutOfReach):
 class Combination(NamedTuple):
     """In the window, the form is the weighted sum of the premises and of the squared norms."""
 
-    window: Window
+    window: Any
+    """A `Window`, or on a finite sum its `Forms`."""
     form: Form
-    premises: list[tuple[Ratio, Premise]]
-    squares: list[tuple[Ratio, Vector]]
+    premises: list[tuple[Coefficient, Premise]]
+    squares: list[tuple[Coefficient, Vector]]
 
 
 @dataclass(frozen=True)
-class Required:
+class Requirement:
     """A combination whose weights are still unknown."""
 
     window: Window
-    terms: Sequence[Term]
+    terms: Sequence[Multiple]
     multipliers: dict[Premise, Affine]
     below_multipliers: Polynomial
     basis: list[Vector]
@@ -49,16 +51,13 @@ class Required:
     below_rest: Polynomial
 
     def solved(self, solution: Solution) -> Combination:
-        form = added(form * solution.polynomial(unknown) for unknown, form in self.terms)
+        form = combined((solution.polynomial(unknown), form) for unknown, form in self.terms)
         weights = [
             (Ratio(solution.polynomial(multiplier), self.below_multipliers), premise)
             for premise, multiplier in self.multipliers.items()
         ]
         squares = [
-            (
-                Ratio(weight, self.below_rest),
-                added(vector * entry for vector, entry in zip(self.basis, entries, strict=True)),
-            )
+            (Ratio(weight, self.below_rest), combined(zip(entries, self.basis, strict=True)))
             for weight, entries in solution.squares(self.rest)
         ]
         return Combination(self.window, form, [pair for pair in weights if pair[0]], squares)
@@ -67,12 +66,12 @@ class Required:
 def require(
     program: Program,
     window: Window,
-    terms: Sequence[Term],
+    terms: Sequence[Multiple],
     premises: Sequence[Premise],
     vectors: Iterable[Vector],
     degree: int = 0,
     fractional: bool = False,
-) -> Required:
+) -> Requirement:
     """Require that the sum of the terms is not negative.
 
     The multipliers grow at most as w to the `degree`. They are polynomials, unless `fractional`
@@ -104,7 +103,7 @@ def require(
     entries: dict[str | tuple[str, str], Affine] = {}
     unknowns = [unknown for unknown, _ in terms] + list(multipliers.values())
     for unknown, form in zip(unknowns, forms, strict=True):
-        for key, own in form.items():
+        for key, own in zip(form, map(Ratio.of, form.values()), strict=True):
             entries[key] = unknown * (own.above * (whole // own.below)) + entries.get(key, 0)
     for key, entry in entries.items():
         if isinstance(key, str):
@@ -115,6 +114,6 @@ def require(
         for a in names
     ]
     rest = program.require_semidefinite(matrix)
-    return Required(
+    return Requirement(
         window, terms, multipliers, below, list(basis.vectors.values()), rest, 2 * whole
     )

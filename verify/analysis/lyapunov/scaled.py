@@ -28,8 +28,9 @@ from verify.analysis.linear_form import (
     play,
     started,
 )
-from verify.analysis.lyapunov.clocks import OutOfReach
+from verify.analysis.lyapunov.clocks import Clock, OutOfReach
 from verify.analysis.lyapunov.counters import closed_forms
+from verify.analysis.lyapunov.notation import unused
 
 LARGE_L = 2**40
 """Where L is free, a coefficient that has a power of it stands out at this value."""
@@ -51,7 +52,7 @@ class Scaled:
     def settled(self) -> tuple[int, LinearForm]:
         return self.form.settled(self.latest)
 
-    @property
+    @cached_property
     def penalised(self) -> bool:
         return smooth.has_penalty(self.statement.graph)
 
@@ -59,12 +60,43 @@ class Scaled:
     def nonconvex(self) -> bool:
         return self.statement.setting.name == smooth.NONCONVEX
 
-    def unused(self, name: str) -> str:
-        """A name like this one that means nothing yet."""
-        taken = {*self.statement.scope.outer, *self.statement.claim.definitions}
-        while name in taken:
-            name += "_"
-        return name
+    @cached_property
+    def curvature(self) -> Fraction:
+        """The least that a function of the class has."""
+        if self.statement.setting.name != smooth.STRONGLY_CONVEX:
+            return Fraction(-self.nonconvex)
+        ratio = folded(smooth.with_constants(smooth.MU / smooth.L, self.statement.fixed))
+        if ratio.value is None:
+            raise OutOfReach("it needs a number for L/mu")
+        return ratio.value
+
+    @property
+    def measures_output(self) -> bool:
+        return not self.nonconvex and self.statement.graph.output is not None
+
+    def measured(self, clock: Clock, offset: int) -> str:
+        """The point that the theorem speaks of after a round."""
+        return clock.at("output", offset) if self.measures_output else clock.at("x", offset + 1)
+
+    @cached_property
+    def taken(self) -> set[str]:
+        """The names that have a meaning before a proof begins."""
+        return {*self.statement.scope.outer, *self.statement.claim.definitions}
+
+    @cached_property
+    def call_names(self) -> dict[Expr, tuple[str, str]]:
+        """A name and its formula for the point of each call, and for each proximal step."""
+        found: dict[Expr, tuple[str, str]] = {}
+        for call in self.form.calls:
+            alike = [other.answer for other in self.form.of(call.oracle)]
+            suffix = f"_{alike.index(call.answer) + 1}" * (len(alike) > 1)
+            nodes = [*call.answer.args[:1], *[call.answer] * (call.oracle is Oracle.PROX)]
+            for letter, node in zip("vz" if nodes[1:] else "y", nodes, strict=False):
+                if node is not ITERATE and node not in found:
+                    names = {k: name for k, (name, _) in found.items()}
+                    text = self.text(node, names, self.statement.noisy)
+                    found[node] = unused(letter + suffix, self.taken), text
+        return found
 
     def text(self, node: Expr, names: Mapping[Expr, str], noisy: bool) -> str:
         """A node of the rule's graph as a proof writes it, with names for some of its parts."""

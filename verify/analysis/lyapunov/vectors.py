@@ -4,7 +4,10 @@ from collections.abc import Iterable, Mapping
 from fractions import Fraction
 from typing import Any, TypeAlias
 
+from flint import fmpq
+
 from verify.analysis.semidefinite import Polynomial, polynomial
+from verify.kernel.exact_numbers import rational
 
 _ONE = polynomial(1)
 
@@ -21,7 +24,7 @@ class Ratio:
         if below is not _ONE and below != _ONE:
             common = self.above.gcd(below) * below[below.degree()]
             self.above, self.below = self.above // common, below // common
-        # Most are polynomials, and their arithmetic is quick if that shows at a glance.
+        # Many are polynomials, and their arithmetic is quick if that shows at a glance.
         if self.below is not _ONE and self.below == _ONE:
             self.below = _ONE
 
@@ -46,6 +49,8 @@ class Ratio:
             return Ratio(self.above * other.above)
         return Ratio(self.above * other.above, self.below * other.below)
 
+    __radd__, __rmul__ = __add__, __mul__
+
     def __neg__(self) -> "Ratio":
         return self * -1
 
@@ -65,27 +70,42 @@ class Ratio:
         return bool(self.above)
 
 
-Scalar: TypeAlias = Ratio | int | Fraction | Polynomial
+Coefficient: TypeAlias = Any
+"""A `Ratio`, or an `fmpq` where it is one number."""
+Scalar: TypeAlias = Ratio | fmpq | int | Fraction | Polynomial
 
 
-def common_denominator(ratios: Iterable[Ratio]) -> Polynomial:
+def coefficient(value: Scalar) -> Coefficient:
+    """As a plain number if it is one, whose arithmetic is many times quicker."""
+    if type(value) is fmpq:
+        return value
+    if isinstance(value, int | Fraction):
+        return rational(value)
+    ratio = Ratio.of(value)
+    return ratio if ratio.degree else ratio.above[0]
+
+
+def common_denominator(ratios: Iterable[Coefficient]) -> Polynomial:
     whole = _ONE
-    for ratio in ratios:
+    for ratio in map(Ratio.of, ratios):
         whole *= ratio.below // whole.gcd(ratio.below)
     return whole
 
 
-class Sum(dict[Any, Ratio]):
+class Sum(dict[Any, Coefficient]):
     """The non-zero coefficient of each atom. An atom is a formula, as a proof would write it."""
 
     def __add__(self, other: "Sum") -> "Sum":
         return added([self, other])
 
     def __sub__(self, other: "Sum") -> "Sum":
-        return self + other * -1
+        return self + -other
+
+    def __neg__(self) -> "Sum":
+        return Sum({key: -own for key, own in self.items()})
 
     def __mul__(self, factor: Scalar) -> "Sum":
-        factor = Ratio.of(factor)
+        factor = coefficient(factor)
         return Sum({key: own * factor for key, own in self.items()} if factor else {})
 
 
@@ -95,19 +115,28 @@ Form: TypeAlias = Sum
 
 
 def atom(text: Any) -> Sum:
-    return Sum({text: Ratio(_ONE)})
+    return Sum({text: fmpq(1)})
 
 
-def added(parts: Iterable[Mapping[Any, Ratio]]) -> Sum:
-    total: dict[Any, Ratio] = {}
+def added(parts: Iterable[Mapping[Any, Coefficient]]) -> Sum:
+    total: dict[Any, Coefficient] = {}
     for part in parts:
         for key, own in part.items():
             total[key] = total[key] + own if key in total else own
     return Sum({key: own for key, own in total.items() if own})
 
 
+def combined(parts: Iterable[tuple[Scalar, Sum]]) -> Sum:
+    return added(part * weight for weight, part in parts if weight)
+
+
 def dot(v: Vector, w: Vector) -> Form:
     return added({(min(a, b), max(a, b)): p * q for b, q in w.items()} for a, p in v.items())
+
+
+def form_of(term: tuple[Sum, ...]) -> Form:
+    """A term of a Lyapunov function is one value, or two vectors for their inner product."""
+    return dot(*term) if term[1:] else term[0]
 
 
 def substituted(whole: Sum, values: Mapping[str, Sum]) -> Sum:
@@ -139,7 +168,7 @@ class Basis:
         outside = [name for name in row if name not in self.vectors]
         if not outside:
             return False
-        pivot = min(outside, key=lambda name: row[name].degree)
+        pivot = min(outside, key=lambda name: isinstance(own := row[name], Ratio) and own.degree)
         name, divisor = f"#{len(self.vectors)}", row.pop(pivot)
         solved = {pivot: (atom(name) - row) * divisor**-1}
         self.values |= {k: substituted(v, solved) for k, v in self.values.items() if pivot in v}

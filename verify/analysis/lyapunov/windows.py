@@ -1,7 +1,8 @@
 """A few rounds of a method: its vectors under the names that a proof has, and what ties them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from enum import Enum, auto
+from enum import Enum, IntEnum, auto
 from typing import NamedTuple
 
 from theory.expressions import Expr
@@ -9,10 +10,21 @@ from theory.expressions import operations as op
 from theory.expressions.operations import GRADIENT, ITERATE
 from verify.analysis.linear_form import Call, Combination, Oracle
 from verify.analysis.lyapunov.clocks import Clock, OutOfReach
+from verify.analysis.lyapunov.gains import Gain
+from verify.analysis.lyapunov.notation import unused
 from verify.analysis.lyapunov.scaled import Scaled
 from verify.analysis.lyapunov.vectors import Form, Ratio, Sum, Vector, added, atom, dot, substituted
 
 OPTIMUM = "u"
+LEAST_GRADIENT = atom("least_squared_gradient/L**2")
+
+
+class Measure(IntEnum):
+    """What a theorem bounds. Its value is its power of L, beside that of a squared distance."""
+
+    DISTANCE = 0
+    GAP = 1
+    GRADIENT = 2
 
 
 class Reason(Enum):
@@ -53,8 +65,18 @@ class Noise(NamedTuple):
     """Vectors that are fixed before it is drawn, under the names that round t has for them."""
 
 
+class Learnt(NamedTuple):
+    """A point, with the gradient or subgradient and the value there, less those at rest."""
+
+    point: Vector
+    slope: Vector
+    value: Form
+
+
 @dataclass
-class Round:
+class Calls:
+    """Those of one round."""
+
     points: list[str] = field(default_factory=list)
     """Those at which it takes a gradient."""
     proximals: list[Proximal] = field(default_factory=list)
@@ -83,12 +105,15 @@ class Window:
     def __init__(self, method: Scaled, clock: Clock, offsets: range, played: bool = True) -> None:
         """Unless the first round is `played`, it only names what it leaves, which is free."""
         self.method, self.clock = method, clock
-        self.definitions: dict[str, str] = {}
-        self._named: dict[Expr, str] = {}
+        self.definitions = dict(method.call_names.values())
+        self.tilt = gradient(OPTIMUM) if method.penalised else Sum()
+        """The gradient at the optimum."""
+        self._least = atom("best/L") if method.nonconvex else loss(OPTIMUM)
+        self.gains: dict[str, Gain] = {}
         self.relations: dict[str, Relation] = {}
         self.values: dict[str, Sum] = {}
         """Each atom of `relations`, in terms of the atoms that are free."""
-        self.rounds: dict[int, Round] = {}
+        self.rounds: dict[int, Calls] = {}
         self._points: list[str] = []
         if not (method.penalised or method.nonconvex):
             self._relate(gradient(OPTIMUM), Relation(Sum(), Reason.OPTIMUM))
@@ -97,12 +122,11 @@ class Window:
                 self._relate(self.entry(entry, 0), Relation(Sum(), Reason.RULE))
         self.first = self._point(clock.at("x", offsets[0]))
         for offset in offsets:
-            self.rounds[offset] = this = Round()
+            self.rounds[offset] = this = Calls()
             if played or offset != offsets[0]:
                 self._play(offset)
             self._point(clock.at("x", offset + 1))
-            name, index = ("output", offset) if self._measures_output else ("x", offset + 1)
-            this.measured = clock.at(name, index)
+            this.measured = method.measured(clock, offset)
             self._point(this.measured)
 
     def entry(self, entry: Expr, offset: int) -> Vector:
@@ -113,41 +137,46 @@ class Window:
         return atom(self.clock.at(entry.label, offset) + unit)
 
     def gap(self, point: str) -> Form:
-        if self.method.nonconvex:
-            return loss(point) - atom("best/L")
-        smooth = loss(point) - loss(OPTIMUM)
+        smooth = loss(point) - self._least
         return smooth + penalty(point) - penalty(OPTIMUM) if self.method.penalised else smooth
 
-    def carried(self, offset: int, memory: bool) -> tuple[list[Vector], list[Form]]:
-        """What a Lyapunov function may hold after a round. All of it is 0 at rest at the optimum.
+    @property
+    def sizes(self) -> dict[str, Form]:
+        """The start's, if the window begins there."""
+        away = atom(self.first) - atom(OPTIMUM)
+        return {"R**2": dot(away, away), "gap_0": self.gap(self.first)}
 
-        That is the state and the measured point, and with `memory` the round's other points.
-        """
-        this, x = self.rounds[offset], self.entry(ITERATE, offset)
-        optimum = atom(OPTIMUM)
-        tilt = gradient(OPTIMUM) if self.method.penalised else Sum()
-        vectors = [] if self.method.nonconvex else [x - optimum]
+    def measure(self, kind: Measure, offset: int) -> Form:
+        """After a round."""
+        point = self.method.measured(self.clock, offset)
+        away = atom(point) - atom(OPTIMUM)
+        return (dot(away, away), self.gap(point), LEAST_GRADIENT)[kind]
+
+    def state(self, offset: int) -> list[Vector]:
+        """How far the state is from rest, before a round. A point is measured from x."""
+        x = self.entry(ITERATE, offset - 1)
+        vectors = [] if self.method.nonconvex else [x - atom(OPTIMUM)]
         for entry, multiple in list(self.method.multiples.items())[1:]:
-            times = self.clock.ratio(multiple, offset)
-            own = self.entry(entry, offset)
+            times, own = self.clock.ratio(multiple, offset - 1), self.entry(entry, offset - 1)
             vectors.append(x - own * times**-1 if times else own)
-        vectors += [x - atom(this.measured), gradient(this.measured) - tilt]
-        values = [self.gap(this.measured)]
-        if memory:
-            live = {call.answer for call in self.method.settled[1].calls}
-            for call in (call for call in self.method.form.calls if call.answer in live):
-                point = self._names(call, offset)[call.oracle is Oracle.PROX]
-                away = dot(tilt, atom(point) - optimum)
-                if call.oracle is Oracle.PROX:
-                    (proximal,) = (p for p in this.proximals if p.point == point)
-                    vectors += [proximal.subgradient + tilt]
-                    values += [penalty(point) - penalty(OPTIMUM) + away]
-                else:
-                    vectors += [gradient(point) - tilt]
-                    least = atom("best/L") if self.method.nonconvex else loss(OPTIMUM)
-                    values += [loss(point) - least - away]
-                vectors += [x - atom(point)]
-        return vectors, values
+        return vectors
+
+    def spanning(self) -> list[Vector]:
+        """Vectors that must come first in a basis, for a solver's sake."""
+        return []
+
+    def learnt(self, offset: int) -> Iterator[Learnt]:
+        """From each call of a late round."""
+        for call in self.method.settled[1].calls:
+            point = self._names(call, offset)[call.oracle is Oracle.PROX]
+            away = dot(self.tilt, atom(point) - atom(OPTIMUM))
+            if call.oracle is Oracle.PROX:
+                (proximal,) = (p for p in self.rounds[offset].proximals if p.point == point)
+                value = penalty(point) - penalty(OPTIMUM) + away
+                yield Learnt(atom(point), proximal.subgradient + self.tilt, value)
+            else:
+                value = loss(point) - self._least - away
+                yield Learnt(atom(point), gradient(point) - self.tilt, value)
 
     def _play(self, offset: int) -> None:
         form = self.method.settled[1] if self.clock.time else self.method.form
@@ -180,7 +209,7 @@ class Window:
             why = Relation(combined(new), reason, offset, (entry.label,))
             self._relate(self.entry(entry, offset), why)
         output = self.clock.at("output", offset)
-        if self._measures_output and output not in self.relations:
+        if self.method.measures_output and output not in self.relations:
             self._relate(
                 atom(output), Relation(combined(form.output), Reason.RULE, offset, ("output",))
             )
@@ -203,8 +232,9 @@ class Window:
         this = self.rounds[offset]
         if len(this.noises) != 1 or this.points[1:] or this.proximals[1:]:
             return
-        names = self.method.unused("v_exact"), self.method.unused("z_exact")
-        known = {k: v for k, v in self._named.items() if not k.has(GRADIENT, op.FULL_GRADIENT)}
+        names = [unused(name, self.method.taken) for name in ("v_exact", "z_exact")]
+        named = self.method.call_names.items()
+        known = {k: name for k, (name, _) in named if not k.has(GRADIENT, op.FULL_GRADIENT)}
         for name, node in zip(names, (call.answer.args[0], call.answer), strict=True):
             self.definitions[name] = self.method.text(node, known, False)
             known[node] = name
@@ -218,15 +248,11 @@ class Window:
     def _noisy(self) -> bool:
         return self.method.statement.noisy
 
-    @property
-    def _measures_output(self) -> bool:
-        return not self.method.nonconvex and self.method.statement.graph.output is not None
-
     def _known(self, call: Call, offset: int) -> dict[str, Vector]:
         own = self._argument(call)
         points = {own: self.clock.at(own, offset), "x": self.clock.at("x", offset)}
         if before := self.rounds.get(offset - 1):
-            for name in [own] * bool(before.points) + ["output"] * self._measures_output:
+            for name in [own] * bool(before.points) + ["output"] * self.method.measures_output:
                 points[f"prev({name})"] = self.clock.at(name, offset - 1)
         if not self.method.nonconvex:
             points[OPTIMUM] = OPTIMUM
@@ -241,21 +267,13 @@ class Window:
         """A name for the point at which round t makes a call."""
         if call.answer is GRADIENT or call.answer.args[0] is ITERATE:
             return "x"
-        return self._defined("v" if call.oracle is Oracle.PROX else "y", call, call.answer.args[0])
-
-    def _defined(self, letter: str, call: Call, node: Expr) -> str:
-        alike = [other.answer for other in self.method.form.of(call.oracle)]
-        place = alike.index(call.answer)
-        name = self.method.unused(f"{letter}_{place + 1}" if alike[1:] else letter)
-        self.definitions.setdefault(name, self.method.text(node, self._named, self._noisy))
-        self._named.setdefault(node, name)
-        return name
+        return self.method.call_names[call.answer.args[0]][0]
 
     def _names(self, call: Call, offset: int) -> tuple[str, str]:
         """Those of a call's argument and of its answer."""
         point = self._argument(call)
         if call.answer.op is op.PROX:
-            answer = self.clock.at(self._defined("z", call, call.answer), offset)
+            answer = self.clock.at(self.method.call_names[call.answer][0], offset)
         else:
             answer = self.clock.at(f"grad_f({point})", offset) + "/L"
         return self.clock.at(point, offset), answer

@@ -1,40 +1,70 @@
 """A combination that a program found, as steps of a derivation."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TypeAlias
 
 from theory.expressions import Expr, number
-from theory.expressions.formulas import MAX_LENGTH
+from theory.expressions import operations as op
 from theory.expressions.printing import negated, written
 from theory.proofs.derivations import Derivation, Fact
 from theory.proofs.lemmas import citable
 from verify.analysis.lyapunov.combinations import Combination
+from verify.analysis.lyapunov.gains import Gain, decays
+from verify.analysis.lyapunov.notation import Notation, in_units, numeral, operand
 from verify.analysis.lyapunov.premises import Premise
-from verify.analysis.lyapunov.vectors import Form, Ratio, Sum, added, dot, substituted
+from verify.analysis.lyapunov.vectors import (
+    Form,
+    Ratio,
+    Scalar,
+    Sum,
+    added,
+    atom,
+    coefficient,
+    dot,
+    substituted,
+)
 from verify.analysis.lyapunov.windows import Reason, Window
 from verify.analysis.semidefinite import VARIABLE, Polynomial
 from verify.analysis.semidefinite import polynomial as exact
 from verify.kernel.exact_numbers import fraction
 
-_LONGEST_PART = MAX_LENGTH // 3
-"""A longer part of a formula gets a name, so that two parts and their signs stay short enough."""
-_MOST_TERMS = 12
-"""A longer sum is written as two, since each term nests it more deeply."""
+Function: TypeAlias = list[tuple[Expr, tuple[Sum, ...]]]
+"""A Lyapunov function's terms in round t: each a coefficient, and a value or two vectors."""
 
 
-class Writer:
+class Writer(Notation):
     """For the combinations of one window."""
 
-    def __init__(self, p: Derivation, window: Window) -> None:
-        self.p, self.window, clock = p, window, window.clock
+    def __init__(self, p: Derivation, window: Window, enclosed: dict[str, Fact]) -> None:
+        """All the writers of a derivation share `enclosed`, which starts empty."""
+        super().__init__(p, window.method.taken)
+        self.window, self._enclosed, clock = window, enclosed, window.clock
         self.rounds = [f"t >= {clock.first}"] if clock.time else []
-        self.variable = f"({clock.base} - {written(number(clock.least))})"
+        self.variable = f"({clock.base} - {numeral(clock.least)})"
         self._relations: dict[str, Fact] = {}
         p.define(**window.definitions)
         if clock.time and clock.roots:
-            self.variable = self._name("w", self.variable)
+            self.variable = self.named("w", self.variable)
             with p.given(*self.rounds):
                 lower = [p.axiom("root", b=b, c=root) for root, b in clock.least_roots().items()]
                 p.remember(p.show(f"{self.variable} >= 0", *lower))
+        # A bias correction divides by 1 - β^t.
+        for power in (power for gain in window.gains.values() for power in decays(gain.node)):
+            if (text := written(power)) not in enclosed and power.args[1] is op.ROUND:
+                with p.given("t >= 1"):
+                    enclosed[text] = p.remember(p.show(f"1 - {text} > 0", *_of_powers(p, power, 1)))
+
+    def from_the_start(self, weights: Mapping[str, Expr]) -> list[Fact]:
+        """With noise x₁ counts as random, and R² and gap_0 do not. These facts tie them."""
+        method = self.window.method
+        objective = "P({0}) + penalty({0})" if method.penalised else "P({0})"
+        least = "best" if method.nonconvex else f"({objective.format('u')})"
+        meanings = {
+            "R**2": "norm(at(x, 1) - u)**2",
+            "gap_0": f"{objective.format('at(x, 1)')} - {least}",
+        }
+        tied = [name for name in meanings if name in weights and method.statement.noisy]
+        return [written(weights[k]) * self.p.rule(f"E({meanings[k]}) == {k}") for k in tied]
 
     def show(
         self,
@@ -51,13 +81,13 @@ class Writer:
         """
         uses, rest = [], [found.form]
 
-        def use(weight: Ratio, fact: Fact, own: int = 0, is_mean: bool = False) -> None:
+        def use(weight: Scalar, fact: Fact, own: int = 0, is_mean: bool = False) -> None:
             fact = fact.mean() if self.window.method.statement.noisy and not is_mean else fact
             uses.append(in_units(self.ratio(weight), unit + own) * fact)
 
         for weight, premise in found.premises:
             fact = self._premise(premise, given)
-            use(weight * premise.factor, fact, premise.unit, premise.is_mean)
+            use(weight * coefficient(premise.factor), fact, premise.unit, premise.is_mean)
             rest.append(premise.form * -weight)
         for weight, vector in found.squares:
             with self.p.given(*self.rounds):
@@ -70,7 +100,7 @@ class Writer:
         with self.p.given(*given):
             return self.p.show(statement, *uses, *more)
 
-    def _reduced(self, rest: Form) -> Iterator[tuple[str, Ratio, Sum | None]]:
+    def _reduced(self, rest: Form) -> Iterator[tuple[str, Scalar, Sum | None]]:
         """A form or a vector that is 0 in the window, as multiples of the window's relations.
 
         Each is a number times an atom's relation, or its inner product with a partner.
@@ -83,7 +113,7 @@ class Writer:
             }
             parts = [{key[key[0] == name]: own} for key, own in pairs.items()]
             if partner := added([*parts, value * pairs.get((name, name), 0)]):
-                yield name, Ratio(-1), partner
+                yield name, -1, partner
             if pairs or name in rest:
                 rest = substituted(rest, {name: value})
         assert not rest
@@ -99,7 +129,7 @@ class Writer:
             return p.axiom("optimum").inside("_/L")
         if reason is Reason.SAME_POINT:
             point, first, function = details
-            apart = self._reduced(Sum({first: Ratio(1), point: Ratio(-1)}))
+            apart = self._reduced(atom(first) - atom(point))
             uses = [self.ratio(weight) * self._relation(atom) for atom, weight, _ in apart]
             with p.given(*self.rounds):
                 return p.show(f"{point} == {first}", *uses).inside(function)
@@ -143,6 +173,8 @@ class Writer:
         return self._relations[name]
 
     def _premise(self, premise: Premise, given: Sequence[str]) -> Fact:
+        if premise.gain:
+            return self._within(premise.gain)
         if premise.axiom not in citable(self.window.method.statement.setting):
             with self.p.given(*given):
                 return self.p.show(premise.axiom)
@@ -150,15 +182,36 @@ class Writer:
             fact = self.p.axiom(premise.axiom, **premise.letters)
         return fact.at(t=premise.round) if premise.round else fact
 
+    def _within(self, gain: Gain) -> Fact:
+        p, (product, node, factor, within, vector, name, first, offset) = self.p, gain
+        reach, own = operand(within.radius / within.scale), self.sum(vector)
+        if name not in self._enclosed:
+            with p.given(*[f"t >= {first}"] * bool(first)):
+                low, high = (operand(within.middle + k * within.radius) for k in (-1, 1))
+                powers = list(_of_powers(p, node, first))
+                ends = p.rule(f"{low} <= {factor}", *powers), p.rule(f"{factor} <= {high}", *powers)
+                above, below = (p.show(f"{sign}{name} <= {reach}", *ends) for sign in ("", "-"))
+                self._enclosed[name] = p.show(f"{name}**2 <= {reach}**2", above, below)
+        small = self._enclosed[name]
+        small = small.at(t=self.window.clock.index(offset)) if first else small
+        with p.given(*self.rounds):
+            # A reader is spared the steps by the rule.
+            step, use = p.rule if within.is_narrow else p.show, f"norm({own})**2" * small
+            if node.shape:
+                # A gain for each tensor is bounded coordinate by coordinate.
+                each = f"({product})**2 <= {reach}**2*({own})**2"
+                use = p.show(each, f"({own})**2" * small).total()
+            return step(f"norm({product})**2 <= {reach}**2*norm({own})**2", use)
+
     def sum(self, vector: Sum) -> str:
         """A vector or a form."""
         names = (key if isinstance(key, str) else f"dot({', '.join(key)})" for key in vector)
         return self.added(map(self.times, map(self.ratio, vector.values()), names))
 
-    def function(self, function: Iterable[tuple[Expr, Sequence[Sum]]], unit: int) -> str:
+    def function(self, function: Function, unit: int) -> str:
         """A Lyapunov function times L to the `unit`, with each vector's power of L taken out."""
         terms = []
-        for coefficient, parts in function:
+        for weight, parts in function:
             power, texts = unit, []
             for part in parts:
                 for divisor, exponent in (("/L", 1), ("/L**2", 2)):
@@ -169,13 +222,15 @@ class Writer:
             body = f"({texts[0]})"
             if texts[1:]:
                 body = f"norm{body}**2" if texts[0] == texts[1] else f"dot({', '.join(texts)})"
-            size = negated(coefficient)
-            term = self.times(in_units(written(size or coefficient), power), body)
+            size = negated(weight)
+            term = self.times(in_units(written(size or weight), power), body)
             terms.append(f"-{term}" if size else term)
         return self.added(terms)
 
-    def ratio(self, ratio: Ratio) -> str:
+    def ratio(self, value: Scalar) -> str:
         """Each divisor stands alone, so that equal ones are seen to be equal."""
+        if not isinstance(ratio := coefficient(value), Ratio):
+            return numeral(fraction(ratio))
         if self.window.clock.radicand:
             return self._polynomial(self.window.clock.at_the_root(ratio))
         factors = [f / f[f.degree()] for f, power in ratio.below.factor()[1] for _ in range(power)]
@@ -194,38 +249,12 @@ class Writer:
         ]
         # In the variable the constant comes first, so that each partial sum is plainly positive.
         terms = terms if variable == self.variable else terms[::-1]
-        return self.added(self.times(written(number(fraction(a))), b) for a, b in terms)
-
-    def times(self, a: str, b: str) -> str:
-        """The second factor is a product, or has its own brackets."""
-        if "1" in (a, b):
-            return a if b == "1" else b
-        if a == "-1":
-            return f"-{b}"
-        a = self._short(a)
-        return f"({a})*{b}" if " " in a else f"{a}*{b}"
-
-    def added(self, terms: Iterable[str]) -> str:
-        terms = list(map(self._short, terms))
-        whole = " + ".join(terms).replace("+ -", "- ")
-        if len(terms) > _MOST_TERMS or (len(whole) > _LONGEST_PART and terms[2:]):
-            halves = terms[: len(terms) // 2], terms[len(terms) // 2 :]
-            whole = " + ".join(f"({self._short(self.added(half))})" for half in halves)
-        return self._short(whole) or "0"
-
-    def _short(self, text: str) -> str:
-        return self._name("c", text) if len(text) > _LONGEST_PART else text
-
-    def _name(self, letter: str, formula: str) -> str:
-        names = (name for name, own in self.p.definitions.items() if own == formula)
-        name = next(names, None) or self.window.method.unused(f"{letter}_{len(self.p.definitions)}")
-        self.p.define(**{name: formula})
-        return name
+        return self.weighted((fraction(a), b) for a, b in terms)
 
 
-def in_units(formula: str, power: int) -> str:
-    """The formula times a power of L."""
-    if not power:
-        return formula
-    unit = "L" if abs(power) == 1 else f"L**{abs(power)}"
-    return f"({formula}){'*' if power > 0 else '/'}{unit}"
+def _of_powers(p: Derivation, factor: Expr, first: int) -> Iterator[Fact]:
+    """That each power such as 0.9**t in a factor is positive, and at most its first value."""
+    for base, exponent in (node.args for node in decays(factor)):
+        texts = map(written, (base, exponent.substitute({op.ROUND: number(first)}), exponent))
+        yield p.axiom("order of powers", **dict(zip("bik", texts, strict=True)))
+        yield p.show(f"{written(base**exponent)} > 0")

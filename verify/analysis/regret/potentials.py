@@ -19,7 +19,8 @@ from theory.settings.online import STEP
 from verify.analysis.regret.rounds import AWAY, MOVE, Deviation, Round
 from verify.analysis.regret.units import STARTS, Method, affine
 from verify.analysis.semidefinite import Affine, Program, Solution
-from verify.analysis.semidefinite.program import Semidefinite, shortest_decimal
+from verify.analysis.semidefinite.program import Semidefinite
+from verify.analysis.semidefinite.rounding import shortest_decimal
 from verify.kernel.exact_numbers import fraction
 
 Exact: TypeAlias = NDArray[Any]

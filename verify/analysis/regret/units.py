@@ -25,8 +25,8 @@ from theory.methods.rule import Rule
 from theory.settings.online import STEP
 from verify.analysis.linear_form import Combination, LinearForm, Oracle, line_of, linear_form
 from verify.analysis.lyapunov.clocks import OutOfReach, exponent_of
-from verify.analysis.rates.gains import range_of
-from verify.analysis.semidefinite.faces import simplest_between
+from verify.analysis.lyapunov.gains import range_of
+from verify.analysis.semidefinite.rounding import simplest_between
 
 SCALE = op.LOCAL.named("a")
 """The step's constant factor, where the theorem holds for every value of it."""

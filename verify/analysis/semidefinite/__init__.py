@@ -7,12 +7,12 @@
     solution.value(c), solution.squares(form)
 
 Entries may be polynomials in `VARIABLE`, and a requirement then holds for every value t ≥ 0 of it.
-`floats` has the bare solver, for a search that needs many guesses before one exact answer.
+`faces` finds what must cancel. Where nothing must, `margins` is quicker. `floats` is the solver.
 """
 
 from verify.analysis.semidefinite.affine import VARIABLE, Affine, Polynomial, polynomial
 from verify.analysis.semidefinite.budget import Budget
-from verify.analysis.semidefinite.program import Program, Solution, Square
+from verify.analysis.semidefinite.program import Program, Solution
 
 __all__ = [
     "VARIABLE",
@@ -21,6 +21,5 @@ __all__ = [
     "Polynomial",
     "Program",
     "Solution",
-    "Square",
     "polynomial",
 ]

@@ -18,6 +18,7 @@ from online_convex.data.rows import Array
 from verify.analysis.semidefinite import floats
 from verify.analysis.semidefinite.affine import ONE, Equations, Row
 from verify.analysis.semidefinite.budget import SIGNS_WORK
+from verify.analysis.semidefinite.rounding import simplest_between
 from verify.kernel.exact_numbers import rational
 
 Matrix = list[list[Row]]
@@ -26,6 +27,8 @@ NullVectors = list[dict[int, Row]]
 
 NO_MARGIN = 2e-9
 """A margin that is this near to 0 is within the solver's error of it."""
+INFEASIBLE = -1e-7
+"""Without an interior the solver may stop short, and only a margin below this rules a face out."""
 DEPENDENT = 1e-11
 """A row that is this near to the span of the others differs from it only by rounding."""
 CLEARLY_NULL = 1e-2
@@ -112,7 +115,7 @@ def interior(face: Face) -> tuple[Face, Array] | None:
         if not (face.equations.consistent and budget.allows(len(face.free) ** 2)):
             continue
         guess = floats.widest_margin(face.blocks)
-        if not guess or guess.value < -NO_MARGIN:
+        if not guess or guess.value < INFEASIBLE:
             continue
         if guess.value > NO_MARGIN and floats.is_definite(face.blocks, guess.point):
             return face, guess.point / guess.point[0]
@@ -188,11 +191,3 @@ def _in_fractions(vector: Array, tolerance: float) -> Row | None:
             near = simplest_between(Fraction(value - tolerance), Fraction(value + tolerance))
             row[index] = rational(near)
     return row if math.lcm(*(int(entry.q) for entry in row.values())) < 1 / tolerance else None
-
-
-def simplest_between(low: Fraction, high: Fraction) -> Fraction:
-    """The fraction with the least denominator in a closed interval."""
-    whole = low // 1
-    if whole == low or whole + 1 <= high:
-        return Fraction(-(-low // 1))
-    return whole + 1 / simplest_between(1 / (high - whole), 1 / (low - whole))

@@ -1,9 +1,8 @@
 """Stating a semidefinite program, and rounding the solver's guess to an exact solution."""
 
 import copy
-import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, NamedTuple
@@ -16,6 +15,7 @@ from verify.analysis.semidefinite import floats
 from verify.analysis.semidefinite.affine import ONE, VARIABLE, Affine, Equations, Polynomial, Row
 from verify.analysis.semidefinite.budget import Budget
 from verify.analysis.semidefinite.faces import Face, Matrix, interior
+from verify.analysis.semidefinite.rounding import Squares, shortest_decimal, squares
 from verify.kernel.exact_numbers import fraction
 
 MOST_DECIMALS = 15
@@ -63,7 +63,7 @@ class Solution:
         """Squares whose sum is the matrix."""
         squares = []
         for gram in required.grams:
-            for weight, entries in _factored(gram.matrix, self.values):
+            for weight, entries in _squares(gram.matrix, self.values) or ():
                 vector = [Polynomial()] * required.size
                 for (index, power), entry in zip(gram.columns, entries, strict=True):
                     vector[index] = vector[index] + entry * VARIABLE**power
@@ -225,7 +225,7 @@ class Program:
             for name, value in zip(face.free, near, strict=True):
                 values[name] = fmpq(round(Fraction(value) * 10**decimals), 10**decimals)
             values |= {name: _value(row, values) for name, row in face.equations.solved.items()}
-            if all(w > 0 for matrix in self._matrices for w, _ in _factored(matrix, values)):
+            if all(_squares(matrix, values) is not None for matrix in self._matrices):
                 return Solution(values)
         return None
 
@@ -241,29 +241,9 @@ def _in_floats(face: Face, expression: Affine) -> Array:
     return np.array([float(reduced.get(name, 0)) for name in face.free])
 
 
-def shortest_decimal(low: float, high: float) -> Fraction:
-    unit = Fraction(10) ** math.ceil(math.log10(max(abs(low), abs(high))))
-    while (value := math.ceil(Fraction(low) / unit) * unit) > high:
-        unit /= 10
-    return value
-
-
 def _value(row: Row, values: Row) -> fmpq:
     return sum((factor * values[name] for name, factor in row.items()), fmpq(0))
 
 
-def _factored(matrix: Matrix, values: Row) -> Iterator[tuple[fmpq, list[fmpq]]]:
-    """The terms of LDLᵀ. A weight of 0 or less ends them, if the matrix is not semidefinite."""
-    rest = [[_value(entry, values) for entry in row] for row in matrix]
-    for i in range(len(rest)):
-        row, weight = rest[i], rest[i][i]
-        if not any(row):
-            continue
-        if weight <= 0:
-            yield weight, row
-            return
-        vector = [entry / weight for entry in row]
-        yield weight, vector
-        for j in range(i + 1, len(rest)):
-            if row[j]:
-                rest[j] = [old - row[j] * part for old, part in zip(rest[j], vector, strict=True)]
+def _squares(matrix: Matrix, values: Row) -> Squares | None:
+    return squares([[_value(entry, values) for entry in row] for row in matrix])

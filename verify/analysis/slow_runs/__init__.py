@@ -5,13 +5,13 @@ from contextlib import suppress
 
 from theory.errors import InputError
 from theory.settings import Statement
-from verify.analysis.answers import Answer
+from verify.analysis.answers import Answer, SlowProblem
 from verify.analysis.slow_runs import cycles, quadratics, spirals
-from verify.analysis.slow_runs.dynamics import Dynamics, Example, dynamics_of
+from verify.analysis.slow_runs.dynamics import Dynamics, dynamics_of
 from verify.kernel.intervals import Unproved
 from verify.verdicts import Verdict
 
-__all__ = ["Example", "counterexample", "refutation", "slowest", "spectral_radius"]
+__all__ = ["counterexample", "refutation", "slowest", "spectral_radius"]
 
 
 def _dynamics(statement: Statement) -> Iterator[Dynamics]:
@@ -30,7 +30,7 @@ def refutation(statement: Statement) -> Answer | None:
     )
 
 
-def counterexample(statement: Statement) -> Example | None:
+def counterexample(statement: Statement) -> SlowProblem | None:
     """A function of the statement's class on which the method fails from its own start."""
     for dynamics in _dynamics(statement):
         return quadratics.diverging(dynamics) or cycles.attracting(dynamics)
@@ -42,14 +42,14 @@ def spectral_radius(statement: Statement) -> float:
     return next((quadratics.worst(dynamics)[1] for dynamics in _dynamics(statement)), 0)
 
 
-def slowest(statement: Statement, proved: float | None = None) -> Example | None:
+def slowest(statement: Statement, proved: float | None = None) -> SlowProblem | None:
     """The strongly convex function with the largest factor that was found.
 
     If a quadratic comes near to the `proved` factor, no spiral is sought.
     """
     for dynamics in _dynamics(statement):
         found = quadratics.slowest(dynamics)
-        beaten = found.factor if found else 0
+        beaten = float(found.factor) if found else 0
         if beaten < 1 and (proved is None or proved > beaten + spirals.WORTHWHILE):
             return spirals.slowest(dynamics, beaten) or found
         return found

@@ -14,8 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from online_convex.data.rows import Array
+from verify.analysis.answers import SlowProblem
 from verify.analysis.semidefinite import floats
-from verify.analysis.slow_runs.dynamics import Dynamics, Example, Orbit, decimal
+from verify.analysis.slow_runs.dynamics import Dynamics, Orbit, decimal
 from verify.kernel.long_runs.cycles import MAX_ROUNDS
 
 LONGEST, LONGEST_FREE = 40, 4
@@ -47,7 +48,7 @@ class Plan(NamedTuple):
     states: Array
 
 
-def attracting(dynamics: Dynamics) -> Example | None:
+def attracting(dynamics: Dynamics) -> SlowProblem | None:
     if not dynamics.is_steady or not len(dynamics.late.points):
         return None
     least, most = dynamics.curvatures
@@ -57,7 +58,7 @@ def attracting(dynamics: Dynamics) -> Example | None:
     return next(filter(None, (_with_curvature(dynamics, h) for h in larger + own)), None)
 
 
-def _with_curvature(dynamics: Dynamics, curvature: str) -> Example | None:
+def _with_curvature(dynamics: Dynamics, curvature: str) -> SlowProblem | None:
     least = float(Fraction(curvature))
     (step,) = dynamics.matrices(np.array([least]))
     radius = max(np.abs(np.linalg.eigvals(step)).max(), 0.5)
@@ -158,7 +159,7 @@ def _widest_lead(plan: Plan) -> tuple[Array, Array, float] | None:
 
 def _certified(
     dynamics: Dynamics, plan: Plan, step: Array, gram: Array, heights: Array, lead: float
-) -> Example | None:
+) -> SlowProblem | None:
     least, most = float(Fraction(plan.curvature)), dynamics.curvatures[1]
     values, vectors = np.linalg.eigh(gram)
     root = (vectors * np.sqrt(values.clip(min=0)))[:, ::-1]
@@ -210,7 +211,7 @@ def _certified(
             }
             summary = f"it falls into a cycle of {plan.period} steps, away from the optimum"
             orbit = _orbit(dynamics, plan, np.array(start, float), np.array(listed, float))
-            return Example(certificate, 1, summary, details, orbit)
+            return SlowProblem(certificate, Fraction(1), summary, details, orbit)
     return None
 
 

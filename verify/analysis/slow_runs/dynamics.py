@@ -1,7 +1,7 @@
 """A linear method's matrices in floating point, and certificates about them."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from decimal import ROUND_FLOOR, Decimal
 from typing import Any, NamedTuple
 
@@ -31,17 +31,6 @@ class Orbit(NamedTuple):
 
     points: Array
     """The measured point of each round, less the optimum."""
-
-
-@dataclass(frozen=True)
-class Example:
-    """A certificate that the kernel has accepted."""
-
-    certificate: dict[str, Any]
-    factor: float
-    summary: str
-    details: dict[str, str] = field(default_factory=dict)
-    orbit: Orbit | None = None
 
 
 @dataclass(frozen=True)

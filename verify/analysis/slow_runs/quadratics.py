@@ -9,9 +9,9 @@ from scipy.linalg import eig
 
 from online_convex.data.rows import Array
 from theory.settings import smooth
+from verify.analysis.answers import SlowProblem
 from verify.analysis.slow_runs.dynamics import (
     Dynamics,
-    Example,
     Orbit,
     decimal,
     decimals_of,
@@ -43,7 +43,7 @@ def worst(dynamics: Dynamics) -> tuple[Fraction, float]:
     return Fraction(str(exact) if exact > 0 else decimal(grid[place], 6)), float(radii[place])
 
 
-def slowest(dynamics: Dynamics) -> Example | None:
+def slowest(dynamics: Dynamics) -> SlowProblem | None:
     curvature, radius = worst(dynamics)
     simple = Fraction(radius).limit_denominator(10**6)
     factors = [str(simple)] * (abs(simple - radius) < ROUNDING**1.5)
@@ -53,11 +53,11 @@ def slowest(dynamics: Dynamics) -> Example | None:
     for factor in dict.fromkeys(factors):
         if Fraction(factor) > 0 and (found := _certificate(dynamics, curvature, 0, factor)):
             summary = f"the quadratic with curvature {float(curvature):g}"
-            return Example(found, float(Fraction(factor)), summary)
+            return SlowProblem(found, Fraction(factor), summary)
     return None
 
 
-def diverging(dynamics: Dynamics) -> Example | None:
+def diverging(dynamics: Dynamics) -> SlowProblem | None:
     """A quadratic on which the method is unstable, or settles at the wrong point."""
     curvature, radius = worst(dynamics)
     optimum = 0 if radius > 1 - ROUNDING else 1
@@ -71,7 +71,9 @@ def diverging(dynamics: Dynamics) -> Example | None:
     function = f"{h / 2:g} " + ("(x - 1)²" if optimum else "x²")
     fate = "diverges" if radius > 1 + ROUNDING else "does not tend to the optimum"
     details = {"function": f"f(x) = {function}", "start": f"x = {1 - optimum}"}
-    return Example(found, 1, f"it {fate} on {function}", details, Orbit(np.array(points)))
+    return SlowProblem(
+        found, Fraction(1), f"it {fate} on {function}", details, Orbit(np.array(points))
+    )
 
 
 def _certificate(

@@ -5,14 +5,15 @@ the function's height from both sides, and the spiral lies on a function if some
 """
 
 import math
+from fractions import Fraction
 
 import numpy as np
 
 from online_convex.data.rows import Array
+from verify.analysis.answers import SlowProblem
 from verify.analysis.linear_form import Row
 from verify.analysis.slow_runs.dynamics import (
     Dynamics,
-    Example,
     decimal,
     decimals_of,
     rounded_down,
@@ -30,7 +31,7 @@ ROOM = 1e-7
 _FIRST_LAGS = 8
 
 
-def slowest(dynamics: Dynamics, beaten: float) -> Example | None:
+def slowest(dynamics: Dynamics, beaten: float) -> SlowProblem | None:
     if len(dynamics.late.points) != 1 or not dynamics.is_steady:
         return None
     least, most = dynamics.curvatures
@@ -63,7 +64,9 @@ def slowest(dynamics: Dynamics, beaten: float) -> Example | None:
         settled=dynamics.first,
         factor=factor,
     )
-    return Example(certificate, float(factor), "a spiral in the plane") if certificate else None
+    return (
+        SlowProblem(certificate, Fraction(factor), "a spiral in the plane") if certificate else None
+    )
 
 
 def _largest(z: Row, slopes: Row, smoothness: float) -> tuple[int, float] | None:

@@ -7,8 +7,9 @@ from functools import partial
 
 from theory.claims import Claim
 from theory.errors import InputError
-from theory.expressions import number
+from theory.expressions import Expr, number
 from theory.expressions import operations as op
+from theory.expressions.algebra import simplified
 from theory.expressions.formulas import parse
 from theory.expressions.printing import Text, written
 from theory.settings import Statement, resolve, smooth
@@ -16,9 +17,9 @@ from verify.analysis import slow_runs
 from verify.analysis.answers import Answer, Question, proved, undecided
 from verify.analysis.linear_form import NotLinear
 from verify.analysis.lyapunov.clocks import OutOfReach
+from verify.analysis.lyapunov.induction import Lyapunov, T, conclude, in_round
 from verify.analysis.lyapunov.scaled import Scaled, scaled
-from verify.analysis.sublinear import derivations, ladder, own_bounds
-from verify.analysis.sublinear.potentials import Potential
+from verify.analysis.sublinear import ladder, own_bounds
 from verify.kernel.proofs.premises import cases
 from verify.verdicts import Verdict
 
@@ -84,14 +85,23 @@ def _most_general(question: Question, on: str, noisy: bool) -> Scaled:
     return scaled(resolve(claim, question.method, question.readings))
 
 
-def _judged(potential: Potential, order: Fraction) -> Answer:
-    bound = derivations.bound(potential)
+def _judged(found: Lyapunov, order: Fraction) -> Answer:
+    bound = _bound(found)
     theorem = replace(
-        potential.method.statement.claim,
+        found.method.statement.claim,
         bound=written(bound),
-        proof=partial(derivations.write, potential),
+        proof=partial(conclude, found),
     )
-    measure = "the least ‖∇f‖²" if potential.method.nonconvex else "the gap"
+    measure = "the least ‖∇f‖²" if found.method.nonconvex else "the gap"
     shown = bound.substitute({op.NAME.named("sigma"): op.NAME.named("σ")})
     reason = f"after T steps {measure} is at most {Text()(shown)}"
-    return proved(theorem, reason, order=float(order), constant=float(potential.constant))
+    return proved(theorem, reason, order=float(order), constant=float(found.constant))
+
+
+def _bound(found: Lyapunov) -> Expr:
+    """That on the measure after T steps."""
+    start, weight, noise = parse(found.decay(T), "the bound"), found.goal.weight, found.goal.noise
+    if noise.op is op.UPTO:
+        return in_round((start + found.noise(found.floor, op.SUM(noise.args[0]))) / weight, T)
+    part = noise / weight if (noise / weight).has(op.SQRT) else simplified(noise / weight)
+    return in_round(start / weight + found.noise(found.floor, part), T)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from fractions import Fraction
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,9 +15,11 @@ from theory.expressions.evaluation import Evaluator
 from verify.analysis.linear_form import Oracle
 from verify.analysis.lyapunov.clocks import OutOfReach, exponent_of
 from verify.analysis.lyapunov.combinations import TooEarly
+from verify.analysis.lyapunov.induction import Goal, Lyapunov
+from verify.analysis.lyapunov.potentials import PotentialSearch, Template, power
 from verify.analysis.lyapunov.scaled import Scaled
+from verify.analysis.lyapunov.windows import Measure, Window
 from verify.analysis.semidefinite import Budget, Solution
-from verify.analysis.sublinear.potentials import Goal, Potential, Search, Template, power
 
 HALF = Fraction(1, 2)
 WORK = 1_500_000
@@ -35,9 +38,11 @@ factors shows whether there is a solution at all."""
 ROUNDS_ON_LINE = 256
 
 
-class Found(NamedTuple):
+class Rung(NamedTuple):
+    """A search that succeeded."""
+
     order: Fraction
-    search: Search
+    search: PotentialSearch
     solution: Solution
     simplest: Template
     """The first template that gave this order."""
@@ -47,20 +52,25 @@ class Found(NamedTuple):
         return self.solution.value(self.search.constant)
 
 
-def best_rate(method: Scaled) -> Found | None:
+def goal_for(method: Scaled, weight: Expr, shift: Fraction | None, noise: Expr = op.ZERO) -> Goal:
+    measure, start = (Measure.GRADIENT, "gap_0") if method.nonconvex else (Measure.GAP, "R**2")
+    return Goal(measure, {start: Fraction(1)}, noise, weight, shift)
+
+
+def best_rate(method: Scaled) -> Rung | None:
     """The highest order that is found, with the least constant that is found for it."""
     shift = root_shift(method.settled[1].coefficients)
     rounds, distance = np.arange(1.0, ROUNDS_ON_LINE + 1), _distances(method)
     budget = Budget(WORK)
     for order in _orders(method, shift, distance):
-        goal = Goal(power(order, shift), shift)
+        goal = goal_for(method, power(order, shift), shift)
         # Huber's functions have one gradient all along the path, and rule out a smaller constant.
         least = np.max(rounds ** float(order) / (4 * np.abs(distance) + 2))
-        best: Found | None = None
+        best: Rung | None = None
         for search in _searches(method, goal, order, budget):
             if not (solution := search.program.minimise(search.constant)):
                 continue
-            found = Found(order, search, solution, best.simplest if best else search.template)
+            found = Rung(order, search, solution, best.simplest if best else search.template)
             if not best or found.constant * NEARLY_BEST < best.constant:
                 best, budget.left = found, min(budget.left, WORK_TO_IMPROVE)
             if found.constant < NEARLY_BEST * least:
@@ -70,7 +80,7 @@ def best_rate(method: Scaled) -> Found | None:
     return None
 
 
-def with_noise(method: Scaled, quiet: Found) -> Found | None:
+def with_noise(method: Scaled, quiet: Rung) -> Rung | None:
     """The same rate and a term for the noise, which grows as slowly as is found.
 
     The rate's constant C stays as it is, unless a larger one lowers the product of C and D.
@@ -86,17 +96,17 @@ def with_noise(method: Scaled, quiet: Found) -> Found | None:
         found = []
         for factor in LARGER_FOR_NOISE:
             program = search.program.where(search.constant - factor * quiet.constant)
-            if solution := program.minimise(search.noise_constant):
-                found.append((factor * solution.value(search.noise_constant), solution))
+            if solution := program.minimise(search.floor):
+                found.append((factor * solution.value(search.floor), solution))
                 budget.left = min(budget.left, 2 * WORK_TO_IMPROVE)
             elif not found:
                 break
         if found:
-            return Found(quiet.order, search, min(found, key=lambda pair: pair[0])[1], template)
+            return Rung(quiet.order, search, min(found, key=lambda pair: pair[0])[1], template)
     return None
 
 
-def for_goal(method: Scaled, goal: Goal, noise_constant: Fraction) -> Potential | None:
+def for_goal(method: Scaled, goal: Goal, floor: Fraction) -> Lyapunov | None:
     """One with C = 1 and this D."""
     ends = Evaluator({op.ROUND: np.array([2.0**20, 2.0**21])})(goal.weight) + np.zeros(2)
     if not (np.isfinite(ends).all() and ends.min() > 0):
@@ -105,13 +115,13 @@ def for_goal(method: Scaled, goal: Goal, noise_constant: Fraction) -> Potential 
     for order in reversed(_orders(method, goal.shift, _distances(method))):
         for search in _searches(method, goal, order, budget) if order > needed - 0.01 else ():
             search.program.require_zero(search.constant - 1)
-            search.program.require_zero(search.noise_constant - noise_constant)
+            search.program.require_zero(search.floor - floor)
             if solution := search.program.solve():
-                return search.potential(solution)
+                return search.lyapunov(solution)
     return None
 
 
-def tidied(found: Found) -> Potential:
+def tidied(found: Rung) -> Lyapunov:
     found.search.program.budget.left = WORK_TO_IMPROVE
     return found.search.tidied(found.solution)
 
@@ -159,18 +169,22 @@ def _templates(method: Scaled, order: Fraction, shift: Fraction | None) -> list[
     ]
 
 
-def _searches(method: Scaled, goal: Goal, order: Fraction, budget: Budget) -> Iterator[Search]:
+def _searches(
+    method: Scaled, goal: Goal, order: Fraction, budget: Budget
+) -> Iterator[PotentialSearch]:
     for template in _templates(method, order, goal.shift):
         if search := _built(method, goal, template, budget):
             yield search
 
 
-def _built(method: Scaled, goal: Goal, template: Template, budget: Budget) -> Search | None:
+def _built(
+    method: Scaled, goal: Goal, template: Template, budget: Budget
+) -> PotentialSearch | None:
     if method.settled[0] > MOST_UNROLLED:
         raise OutOfReach(f"its rounds take one form only after more than {MOST_UNROLLED} of them")
     while template.first <= MOST_UNROLLED and budget.left > 0:
         try:
-            search = Search(method, goal, template, budget)
+            search = PotentialSearch(partial(Window, method), goal, template, budget)
         except TooEarly:
             template = template._replace(first=template.first + 1)
         else:

@@ -13,12 +13,13 @@ from theory.expressions import operations as op
 from theory.expressions.algebra import folded
 from theory.expressions.evaluation import Evaluator, approximate
 from theory.expressions.operations import ONE, ROUND, ZERO
+from theory.expressions.printing import written
 from theory.proofs.derivations import Derivation
 from theory.settings.smooth import INITIAL_GAP, RADIUS, SIGMA, L
 from verify.analysis.lyapunov.clocks import OutOfReach
+from verify.analysis.lyapunov.induction import Lyapunov, T, conclude, in_round
 from verify.analysis.lyapunov.scaled import Scaled
-from verify.analysis.sublinear import derivations, ladder
-from verify.analysis.sublinear.potentials import Goal, Potential
+from verify.analysis.sublinear import ladder
 
 _SUM = op.LOCAL.named("sum")
 """Stands for a sum over the rounds, in the term for the noise."""
@@ -34,7 +35,7 @@ def proof_for(method: Scaled) -> Callable[[Derivation], None] | None:
         return None
     with suppress(OutOfReach):
         if found := _for_the_bound(method, bound, sums):
-            return partial(derivations.write, found)
+            return partial(conclude, found)
     if method.statement.noisy or sums or not (best := ladder.best_rate(method)):
         return None
     sizes, rounds = np.geomspace(1e-6, 1e6, 5), np.geomspace(1, 1e12, 200).round()
@@ -45,10 +46,21 @@ def proof_for(method: Scaled) -> Callable[[Derivation], None] | None:
         return None
     per_l = bound / method.statement.fixed.get(L, L)
     rate = folded(_at(method, per_l, ONE, ZERO) - _at(method, per_l, ZERO, ZERO))
-    return partial(derivations.write, best.search.potential(best.solution), weaker=rate)
+    return partial(_weakened, best.search.lyapunov(best.solution), rate)
 
 
-def _for_the_bound(method: Scaled, bound: Expr, sums: list[Expr]) -> Potential | None:
+def _weakened(found: Lyapunov, rate: Expr, p: Derivation) -> None:
+    """The claim has this rate in place of the constant over the weight."""
+    (start,) = found.goal.start
+    if found.method.nonconvex:
+        least = p.axiom("lower bound", v="at(x, 1)")
+        square = p.axiom("squared norm", v="grad_P(at(x, 1))")
+        p.remember(p.show("gap_0 >= 0", "1/(2*L)" * least, "1/(2*L)" * square))
+    slower = op.AT_MOST(found.constant / found.goal.weight, rate)
+    conclude(found, p, f"L*{start}" * p.show(written(in_round(slower, T))))
+
+
+def _for_the_bound(method: Scaled, bound: Expr, sums: list[Expr]) -> Lyapunov | None:
     """It must be a formula in T times L R² or L gap_0, plus perhaps one times σ²."""
     smoothness = method.statement.fixed.get(L, L)
     variance = SIGMA**2 if method.nonconvex else SIGMA**2 / smoothness
@@ -66,7 +78,7 @@ def _for_the_bound(method: Scaled, bound: Expr, sums: list[Expr]) -> Potential |
     if rate.has(_SUM) or not math.isclose(evaluate(bound), evaluate(rebuilt)):
         return None
     shift = ladder.root_shift(op.TOGETHER(method.settled[1].coefficients, bound, *sums))
-    return ladder.for_goal(method, Goal(1 / rate, shift, relative), constant)
+    return ladder.for_goal(method, ladder.goal_for(method, 1 / rate, shift, relative), constant)
 
 
 def _at(method: Scaled, formula: Expr, start: Expr, sigma: Expr) -> Expr:

@@ -12,9 +12,10 @@ from theory.proofs.derivations import Derivation
 from theory.settings import Statement
 from verify.analysis.finite_sums import derivations
 from verify.analysis.finite_sums.forms import Forms
-from verify.analysis.finite_sums.inequalities import text
-from verify.analysis.finite_sums.search import Rate, Search
+from verify.analysis.finite_sums.search import SumSearch
 from verify.analysis.lyapunov.clocks import OutOfReach
+from verify.analysis.lyapunov.contraction import Rate
+from verify.analysis.lyapunov.notation import numeral
 from verify.kernel.exact_numbers import fraction
 from verify.kernel.proofs.language import quantity
 from verify.kernel.proofs.polynomials import polynomial
@@ -58,17 +59,17 @@ def _sought(premises: Premises) -> Claim | None:
     scale = core["L"].label / 2 if premises.claim.quantity == "gap" else Fraction(1)
     constant = (of_distance + of_gap * core["mu"].label / 2) / scale
     rate = Rate(fraction(base[()]), int(slope))
-    found = constant and Search(Forms(premises)).exact(rate, constant, of_noise / scale)
-    if not found or any(found.extra):
+    found = constant and SumSearch(Forms(premises)).exact(rate, constant, of_noise / scale)
+    if not found or len(found.start) > 1:
         return None
 
     def proof(p: Derivation) -> None:
-        optimum, uses = p.axiom("optimum"), [text(scale) * derivations.write(found, p)]
+        optimum, uses = p.axiom("optimum"), [numeral(scale) * derivations.write(found, p)]
         if premises.claim.quantity == "gap":
             uses.append(p.axiom("smoothness", v="u", w="at(x, T + 1)").mean())
             uses.append("-1" * optimum.inside("E(dot(_, at(x, T + 1) - u))"))
         if of_gap:
-            weight = f"{text(of_gap)}*{rate.power('T')}"
+            weight = f"{numeral(of_gap)}*{rate.power('T')}"
             uses.append(weight * p.axiom("strong convexity", v="u", w="start"))
             uses.append(f"-{weight}" * optimum.inside("dot(_, start - u)"))
         p.conclude(*uses)

@@ -1,11 +1,11 @@
-"""A Lyapunov function V whose coefficients vary with t, sought by one semidefinite program.
+"""A Lyapunov function V for a given goal, sought by one program in which terms may have to cancel.
 
-From a first round on, V does not grow, and it is at least the weighted measure. Up to that round
-the method is unrolled from its start. With noise, V may grow by a given allowance.
+V's coefficients may vary with t. From a first round on, V falls at the goal's rate, apart from the
+noise, and is at least the weighted measure. Up to that round the method is unrolled from its start.
 """
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
 from fractions import Fraction
 from itertools import combinations_with_replacement
 from typing import NamedTuple
@@ -14,22 +14,13 @@ from theory.expressions import Expr, number
 from theory.expressions import operations as op
 from theory.expressions.algebra import folded
 from verify.analysis.lyapunov.clocks import Clock
-from verify.analysis.lyapunov.combinations import Combination, Required, Term, require
-from verify.analysis.lyapunov.premises import LEAST_GRADIENT, VARIANCE, premises
-from verify.analysis.lyapunov.scaled import Scaled
-from verify.analysis.lyapunov.vectors import Basis, Form, Ratio, Sum, Vector, atom, dot
-from verify.analysis.lyapunov.windows import OPTIMUM, Window, gradient
+from verify.analysis.lyapunov.combinations import Multiple, Requirement, require
+from verify.analysis.lyapunov.induction import Goal, Lyapunov
+from verify.analysis.lyapunov.premises import VARIANCE, premises
+from verify.analysis.lyapunov.vectors import Basis, Form, Ratio, Vector, atom, combined, dot
+from verify.analysis.lyapunov.windows import LEAST_GRADIENT, OPTIMUM, Window, gradient
+from verify.analysis.lyapunov.writer import Function
 from verify.analysis.semidefinite import Affine, Budget, Program, Solution
-
-
-class Goal(NamedTuple):
-    """weight · measure ≤ C · start + D · noise · σ², where L is 1 and the two are formulas in t."""
-
-    weight: Expr
-    shift: Fraction | None = None
-    """The c, if the method or the goal has the root of t + c."""
-    noise: Expr = op.ZERO
-    """It may be a sum over the rounds so far."""
 
 
 def power(exponent: Fraction, shift: Fraction | None) -> Expr:
@@ -58,54 +49,35 @@ class Template(NamedTuple):
 Place = tuple[int, ...]
 """A term of V: the number of a value, or those of two vectors."""
 Unknown = dict[tuple[Place, Fraction], Affine]
-Function = list[tuple[Expr, tuple[Sum, ...]]]
-"""Its terms in round t: each a coefficient, and a value or two vectors."""
 
 
-@dataclass(frozen=True)
-class Potential:
-    """An exact solution."""
+class PotentialSearch:
+    """The program for a template. Its unknowns `constant` and `floor` are the goal's C and D."""
 
-    method: Scaled
-    goal: Goal
-    constant: Fraction
-    noise_constant: Fraction
-    function: Function
-    start: Combination
-    step: Combination
-    bound: Combination
-    early: list[Combination]
-    """The goal in each round before the first."""
-    bridge: tuple[Function, Combination] | None
-    """With a root, the step begins at another function, in the next round's root, that is at most
-    V. Only this small comparison then needs both roots."""
-
-
-class Search:
-    """The program for a template. Its unknowns `constant` and `noise_constant` are C and D."""
-
-    def __init__(self, method: Scaled, goal: Goal, template: Template, budget: Budget) -> None:
-        self.method, self.goal, self.template = method, goal, template
-        self.program = Program(budget)
-        self.constant, self.noise_constant = self.program.unknown(), self.program.unknown()
+    def __init__(
+        self, windows: Callable[..., Window], goal: Goal, template: Template, budget: Budget
+    ) -> None:
+        """`windows` takes a clock and some rounds, as `Window` does after its method."""
+        self.goal, self.template, self.program = goal, template, Program(budget)
+        self.constant, self.floor = self.program.unknown(), self.program.unknown()
         first, shift = template.first, goal.shift
         clock = Clock.since(first) if shift is None else Clock.with_both_roots(first, shift)
-        self.one = one = Window(method, clock, range(1))
+        self.one = one = windows(clock, range(1))
         self.function = v = self._unknown(one, template.powers)
-        starts = [Window(method, Clock.literal(), range(1, k + 1)) for k in range(1, first + 1)]
+        starts = [windows(Clock.literal(), range(1, k + 1)) for k in range(1, first + 1)]
 
-        self.bridge: tuple[Unknown, Required] | None = None
+        self.bridge: tuple[Unknown, Requirement] | None = None
         if shift is None:
-            two = Window(method, clock, range(2))
-            before = self._terms(v, two, 0)
+            two = windows(clock, range(2))
+            before = [(k, form * goal.rate.factor) for k, form in self._terms(v, two, 0)]
         else:
-            two = Window(method, Clock.with_next_root(first, shift), range(2), played=False)
+            two = windows(Clock.with_next_root(first, shift), range(2), played=False)
             lower = min(template.powers) - Fraction(1, 2)
             frozen = self._unknown(two, (lower, *template.powers))
             before = self._terms(frozen, two, 0, ahead=1)
             smaller = [*self._terms(v, one, 0), *_negated(self._terms(frozen, one, 0, ahead=1))]
             self.bridge = frozen, self._require(one, smaller)
-        allowed = (self.noise_constant, VARIANCE * self._more_noise(two.clock, 1))
+        allowed = (self.floor, VARIANCE * self._more_noise(two.clock, 1))
         self.step = self._require(two, [*before, *_negated(self._terms(v, two, 1)), allowed])
         self.bound = self._require(one, [*self._terms(v, one, 0), self._measure(one, 0)])
         begins = [*self._right_side(starts[-1]), *_negated(self._terms(v, starts[-1], first))]
@@ -115,29 +87,31 @@ class Search:
             for k, window in enumerate(starts[:-1], 1)
         ]
 
-    def tidied(self, solution: Solution) -> Potential:
+    def tidied(self, solution: Solution) -> Lyapunov:
         """The same constants, with as few terms and premises as the budget finds."""
-        for constant in (self.constant, self.noise_constant):
+        for constant in (self.constant, self.floor):
             self.program.require_zero(constant - solution.value(constant))
         coefficients = list(self.function.values())[::-1]
         parts = [self.step, self.bound, self.start, *self.early]
         multipliers = [own for part in parts for own in part.multipliers.values()]
         plainer = self.program.solve(coefficients, sparse=multipliers)
-        return self.potential(plainer or solution)
+        return self.lyapunov(plainer or solution)
 
-    def potential(self, solution: Solution) -> Potential:
-        return Potential(
-            self.method,
+    def lyapunov(self, solution: Solution) -> Lyapunov:
+        bridge = self.bridge and (
+            self._solved(self.bridge[0], solution, 1),
+            self.bridge[1].solved(solution),
+        )
+        return Lyapunov(
             self.goal,
             solution.value(self.constant),
-            solution.value(self.noise_constant),
+            solution.value(self.floor),
             self._solved(self.function, solution, 0),
-            self.start.solved(solution),
             self.step.solved(solution),
             self.bound.solved(solution),
-            [required.solved(solution) for required in self.early],
-            self.bridge
-            and (self._solved(self.bridge[0], solution, 1), self.bridge[1].solved(solution)),
+            self.start.solved(solution),
+            [own.solved(solution) for own in self.early],
+            bridge=bridge,
         )
 
     def _solved(self, function: Unknown, solution: Solution, ahead: int) -> Function:
@@ -158,8 +132,13 @@ class Search:
         ]
 
     def _carried(self, window: Window, offset: int) -> tuple[list[Vector], list[Form]]:
-        vectors, values = window.carried(offset, self.template.memory)
-        return vectors, [*values, LEAST_GRADIENT] if self.method.nonconvex else values
+        """What V may hold after a round: vectors and values that are 0 at rest at the optimum."""
+        measured, x = window.rounds[offset].measured, window.entry(op.ITERATE, offset)
+        vectors = [*window.state(offset + 1), x - atom(measured), gradient(measured) - window.tilt]
+        values = [window.gap(measured)]
+        for point, slope, value in window.learnt(offset) if self.template.memory else ():
+            vectors, values = [*vectors, slope, x - point], [*values, value]
+        return vectors, values + [LEAST_GRADIENT] * window.method.nonconvex
 
     def _unknown(self, window: Window, powers: tuple[Fraction, ...]) -> Unknown:
         vectors, values = self._carried(window, 0)
@@ -173,7 +152,9 @@ class Search:
         places = [*((i,) for i in range(len(values))), *combinations_with_replacement(kept, 2)]
         return {(place, k): self.program.unknown() for place in places for k in powers}
 
-    def _terms(self, function: Unknown, window: Window, offset: int, ahead: int = 0) -> list[Term]:
+    def _terms(
+        self, function: Unknown, window: Window, offset: int, ahead: int = 0
+    ) -> list[Multiple]:
         """The function after a round, with the coefficients of a round that may lie ahead."""
         vectors, values = self._carried(window, offset)
         terms = []
@@ -183,34 +164,32 @@ class Search:
             terms.append((unknown, form * factor))
         return terms
 
-    def _measure(self, window: Window, offset: int) -> Term:
-        gap = window.gap(window.rounds[offset].measured)
-        measure = LEAST_GRADIENT if self.method.nonconvex else gap
+    def _measure(self, window: Window, offset: int) -> Multiple:
+        measure = window.measure(self.goal.measure, offset)
         return Affine.of(-1), measure * window.clock.ratio(self.goal.weight, offset)
 
-    def _right_side(self, window: Window) -> list[Term]:
+    def _right_side(self, window: Window) -> list[Multiple]:
         """The goal's, after a window from the start."""
-        away = atom(window.first) - atom(OPTIMUM)
-        start = window.gap(window.first) if self.method.nonconvex else dot(away, away)
+        start = combined((weight, window.sizes[name]) for name, weight in self.goal.start.items())
+        start *= self.goal.rate.factor ** max(window.rounds)
         noise = self.goal.noise
         if noise.op is op.UPTO:
             so_far = sum((self._more_noise(window.clock, k) for k in window.rounds), Ratio(0))
         else:
             so_far = window.clock.ratio(noise, max(window.rounds))
-        return [(self.constant, start), (self.noise_constant, VARIANCE * so_far)]
+        return [(self.constant, start), (self.floor, VARIANCE * so_far)]
 
     def _more_noise(self, clock: Clock, offset: int) -> Ratio:
         noise = self.goal.noise
         if noise.op is op.UPTO:
             return clock.ratio(noise.args[0], offset)
-        return clock.ratio(noise, offset) - clock.ratio(noise, offset - 1)
+        return clock.ratio(noise, offset) - clock.ratio(noise, offset - 1) * self.goal.rate.factor
 
-    def _require(self, window: Window, terms: list[Term]) -> Required:
-        vectors: list[Vector] = []
-        tilt = gradient(OPTIMUM) if self.method.penalised else Sum()
+    def _require(self, window: Window, terms: list[Multiple]) -> Requirement:
+        vectors, tilt = window.spanning(), window.tilt
         if window.clock.time:
             vectors += self._carried(window, 0)[0]
-        elif not self.method.nonconvex:
+        elif not window.method.nonconvex:
             vectors.append(atom(window.first) - atom(OPTIMUM))
         for this in (this for offset, this in window.rounds.items() if offset):
             vectors += [gradient(point) - tilt for point in this.points]
@@ -222,10 +201,12 @@ class Search:
             vectors += [gradient(this.measured) - tilt]
         has_root = bool(window.clock.roots)
         degree = int(max(self.template.powers) * (2 if has_root else 1)) if window.clock.time else 0
-        known = premises(window, self.template.memory)
+        known = premises(
+            window, self.template.memory, "gap_0" in self.goal.start and not window.clock.time
+        )
         fractional = self.template.fractional or has_root
         return require(self.program, window, terms, known, vectors, degree, fractional)
 
 
-def _negated(terms: list[Term]) -> list[Term]:
+def _negated(terms: list[Multiple]) -> list[Multiple]:
     return [(-unknown, form) for unknown, form in terms]

@@ -8,15 +8,17 @@ import math
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import reduce
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from theory.expressions import Expr, Role
 from theory.expressions import operations as op
+from theory.expressions.algebra import folded
 from theory.expressions.evaluation import Evaluator, approximate
 from theory.expressions.printing import written
 from verify.analysis.lyapunov.clocks import OutOfReach
+from verify.analysis.lyapunov.vectors import Vector
 from verify.kernel import intervals as iv
 from verify.kernel.enclosures import enclose
 
@@ -42,6 +44,22 @@ class Enclosure:
     @property
     def is_narrow(self) -> bool:
         return self.scale != self.radius
+
+
+class Gain(NamedTuple):
+    """The vector e, which is (factor - middle)/scale times another."""
+
+    product: str
+    """The name of e."""
+    node: Expr
+    factor: str
+    enclosure: Enclosure
+    vector: Vector
+    name: str
+    """That of (factor - middle)/scale."""
+    first: int
+    """The round from which the enclosure holds, or 0 if the factor is a constant."""
+    offset: int
 
 
 def monomials(node: Expr) -> Monomials:
@@ -108,3 +126,9 @@ def range_of(node: Expr, first: int) -> iv.Interval:
         return enclose(node.op(*letters), ranges)
     except iv.Unproved:
         return iv.ANYTHING
+
+
+def decays(formula: Expr) -> list[Expr]:
+    """Its powers such as 0.9^t, of a number between 0 and 1."""
+    powers = (node for node in formula.find(op.POWER) if node.args[1].variables == {op.ROUND})
+    return [power for power in powers if 0 < (folded(power.args[0]).value or 0) < 1]
