@@ -118,7 +118,8 @@ class Expr:
             shape = op.shape
         if shape is None:
             shape = max(map(_SHAPE, args)) if args else Shape.SCALAR
-        key = op, args, label, shape
+        # A fraction is slow to hash.
+        key = op, args, label.as_integer_ratio() if op is NUMBER else label, shape
         if (node := _NODES.get(key)) is not None:
             return node
         node = super().__new__(cls)

@@ -5,7 +5,7 @@ Runs, proofs and certificates all begin with the `Statement` that `resolve` retu
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from theory.claims import Claim
 from theory.errors import InputError, unknown
@@ -196,6 +196,7 @@ def _on_smooth_function(
     values = {k: folded(smooth.with_constants(v, constants)) for k, v in values.items()}
     fixed = constants | values
 
+    @cache
     def filled(expr: Expr) -> Expr:
         expr = substituted(smooth.with_constants(expr, constants), values, claim.id)
         return folded(expr.transform(_constancy))

@@ -193,6 +193,8 @@ def _solved(left: Expr, right: Expr) -> dict[Expr, Expr]:
 
 def with_constants(expr: Expr, values: Mapping[Expr, Expr]) -> Expr:
     """The formula with values put in. If they fix κ, that is written as a number too."""
+    if not expr.has(L, MU):
+        return expr.substitute(values)
     kappa = simplified((L / MU).substitute(values).substitute({L: STEP_SIZE}))
     ratios = {} if kappa.variables else {L / MU: kappa, MU / L: folded(1 / kappa)}
     return expr.substitute({**values, **ratios})

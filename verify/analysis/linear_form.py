@@ -11,13 +11,14 @@ import sys
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from enum import Enum, auto
-from functools import cache, reduce
+from functools import cache, lru_cache, reduce
 from types import FrameType
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from theory.catalogue import find_method
 from theory.errors import InputError
 from theory.expressions import Expr, Role, Shape, number
 from theory.expressions import operations as op
@@ -26,8 +27,10 @@ from theory.expressions.evaluation import approximate
 from theory.expressions.operations import GRADIENT, ITERATE, ONE, ROUND, ZERO
 from theory.expressions.printing import written
 from theory.expressions.terms import Term
+from theory.methods.parameters import choose_readings
 from theory.methods.rule import Rule
 from theory.methods.tracing import Graph
+from theory.settings import Statement
 
 Combination: TypeAlias = dict[Expr, Expr]
 """The coefficient of each leaf. One that is plainly 0 is left out."""
@@ -166,6 +169,15 @@ def linear_form(rule: Rule, readings: Mapping[str, str]) -> LinearForm:
         line = line_of(node, rule, readings)
         part = written(node) if node.size <= _LONGEST_QUOTE else f"its {node.op.name}"
         raise NotLinear(f"{part} is not linear, in {line}") from None
+
+
+@lru_cache(maxsize=8)
+def stated_form(statement: Statement) -> LinearForm:
+    """That of a claim's method on a smooth function, with the values that the claim fixes."""
+    rule = find_method(statement.claim.method)
+    return linear_form(rule, choose_readings(rule, statement.claim.readings)).substitute(
+        statement.fixed
+    )
 
 
 _LONGEST_QUOTE = 12

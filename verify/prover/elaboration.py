@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 from theory.errors import InputError, unknown
@@ -113,6 +113,8 @@ class Elaborator:
         self.premises, self.in_lemma = inference.transcript.premises, in_lemma
         self.axioms = citable(self.premises.statement.setting)
         self.facts: list[int | None] = []
+        self.quantity = cache(partial(quantity, names=names))
+        self.statement = cache(partial(statement, names=names))
         self.possible = cache(lambda given: in_lemma or inference.satisfiable(given) == "sat")
 
     def add(self, step: Step) -> Checked:
@@ -142,7 +144,7 @@ class Elaborator:
         return self.transcript.restated(fact, known.conditions), reason
 
     def read(self, step: Step) -> Known:
-        given = tuple(c for text in step.given for c in conjuncts(statement(text, self.names)))
+        given = tuple(c for text in step.given for c in conjuncts(self.statement(text)))
         if not self.in_lemma and not all(map(terms.is_plain, given)):
             raise Invalid("a condition must be about numbers that are not random")
         if step.kind == Kind.CONCLUSION:
@@ -150,7 +152,7 @@ class Elaborator:
                 raise Invalid("the conclusion cannot have conditions of its own")
             return self.premises.conclusion
         if step.kind != Kind.AXIOM:
-            return Known(given, statement(step.statement, self.names))
+            return Known(given, self.statement(step.statement))
         axiom, letters = self.axioms.get(step.statement), self.letters(step)
         assert axiom
         model = self.premises.model
@@ -233,8 +235,8 @@ class Elaborator:
             raise Invalid(f"the axiom takes {', '.join(axiom.letters) or 'no formulas'}")
         found = {}
         for name, sort in axiom.letters.items():
-            read = statement if sort == Sort.TEST else quantity
-            found[name] = read(step.arguments[name], self.names)
+            read = self.statement if sort == Sort.TEST else self.quantity
+            found[name] = read(step.arguments[name])
             if not has_sort(found[name], sort):
                 raise Invalid(f"{name} must be {sort.value}")
         return found
@@ -358,7 +360,7 @@ class Elaborator:
             if use.step != HYPOTHESIS.step:
                 fact = self.transcript.substituted(fact, values)
                 fact = self.under(fact, conditions, f"step {use.step + 1}")
-            cited.weights.append(quantity(use.weight, self.names).substitute(values))
+            cited.weights.append(self.quantity(use.weight).substitute(values))
             cited.facts.append(fact)
         return cited
 
@@ -381,7 +383,7 @@ class Elaborator:
         for name, text in texts.items():
             if name not in known:
                 raise unknown("index", name, known)
-            values[known[name]] = value = quantity(text, self.names)
+            values[known[name]] = value = self.quantity(text)
             if not terms.is_whole(value):
                 raise Invalid(f"{text} is not plainly a whole number")
         return values

@@ -58,7 +58,7 @@ class Cone:
 
     def _scalars(self, form: Form) -> Form:
         own = Sum({key: weight for key, weight in form.items() if type(key) is str})
-        return substituted(own, self.window.values)
+        return own and substituted(own, self.window.values)
 
     def _table(self, scalars: Sequence[Form]) -> fmpq_mat:
         entries = [own.get(name, 0) for own in scalars for name in self._values]
@@ -95,9 +95,9 @@ class Cone:
             np.concatenate([a, b[self.free] * sign])
             for a, b, sign in zip(own, known, (-1, 1, -1), strict=True)
         )
-        matrices -= np.tensordot(taken, known[0][self._takers], 1)
+        matrices -= (known[0][self._takers].T @ taken.T).T
         matrices *= self._owners[:, None] == self._owners
-        sizes += np.tensordot(abs(taken), known[1][self._takers], 1)
+        sizes += (known[1][self._takers].T @ abs(taken.T)).T
         counted = np.asarray((abs(matrices) > CANCELLED * sizes).any(axis=(0, 1)))
         counted[: self._moving] = True
         counted &= [vector.keys().isdisjoint(self._narrow.values()) for vector in self.vectors]

@@ -19,7 +19,7 @@ from verify.analysis.lyapunov.combinations import Combination
 from verify.analysis.lyapunov.cones import Cone
 from verify.analysis.lyapunov.notation import operand, product
 from verify.analysis.lyapunov.vectors import Form, Sum, combined
-from verify.analysis.semidefinite import floats
+from verify.analysis.semidefinite.floats import Packed, widest_margin
 from verify.analysis.semidefinite.margins import MarginProgram, joined
 from verify.analysis.semidefinite.rounding import shortest_decimal
 
@@ -90,24 +90,24 @@ class Contraction:
     held: list[Form]
 
     @cached_property
-    def _pencil(self) -> tuple[list[Array], list[Array]]:
+    def _pencil(self) -> tuple[Packed, Array]:
         """The blocks that say that V is positive and falls: at ρ = 0, and their slope in ρ²."""
-        count, positive = len(self.held), self.now.blocks(self.held)
-        both = self.step.blocks([*self.before, *self.after], resting=False)
-        falls = [np.concatenate([-block[count : 2 * count], block[2 * count :]]) for block in both]
-        slope = [np.concatenate([block[:count], 0 * block[2 * count :]]) for block in both]
-        zero = [0 * block for block in positive]
-        return joined(count, [positive, falls]), joined(count, [zero, slope])
+        count, positive = len(self.held), Packed.of(self.now.blocks(self.held))
+        both = Packed.of(self.step.blocks([*self.before, *self.after], resting=False))
+        before, after, premises = np.split(both.rows, [count, 2 * count])
+        blocks = joined(count, [positive, Packed(np.vstack([-after, premises]), both.sizes)])
+        slope = np.zeros_like(blocks.rows)
+        slope[:count, -before.shape[1] :] = before
+        return blocks, slope
 
     def _margin(self, rate: float) -> tuple[float, float]:
         """It is positive if some V proves the factor. Then comes its slope in ρ."""
-        blocks = [a + rate**2 * b for a, b in zip(*self._pencil, strict=True)]
-        if not (guess := floats.widest_margin(blocks)):
+        at_zero, slope = self._pencil
+        blocks = Packed(at_zero.rows + rate**2 * slope, at_zero.sizes)
+        if not (guess := widest_margin(blocks)):
             return -math.inf, 0
-        changes = zip(guess.duals, self._pencil[1], strict=True)
-        slope = sum(guess.point @ block.reshape(len(block), -1) @ z.ravel() for z, block in changes)
-        holds = guess.value < 0 or floats.is_definite(blocks, guess.point)
-        return guess.value if holds else 0, 2 * rate * float(slope)
+        holds = guess.value < 0 or blocks.is_definite(guess.point)
+        return guess.value if holds else 0, 2 * rate * float(guess.point @ slope @ guess.duals)
 
     def least_rate(self, low: float, to_beat: float | None = None) -> float | None:
         """A factor that some V proves, within the tolerance of the least. None lies below `low`."""
@@ -124,8 +124,8 @@ class Contraction:
             # Newton's method aims just above the root, so that the next answer may be the last.
             aim = root + step * 0.3
             if not (low < aim < high and abs(aim - rate) < moves[-2] / 2):
-                # It strays or stalls. What matters is 1 - ρ, which may be of any order.
-                aim = 1 - math.sqrt((1 - low) * (1 - high))
+                # It strays or stalls. 1 - ρ may be of any order, but is seldom tiny at once.
+                aim = 1 - max(math.sqrt((1 - low) * (1 - high)), (1 - low) ** 3 / 2)
             moves, rate = [*moves, abs(aim - rate)], aim
         return found
 
@@ -151,9 +151,10 @@ def meet(
 
     If `simple`, V has small numbers. If so many needs are `posed`, the rest take no premises.
     """
-    count = len(needs[0].forms)
-    program = MarginProgram(count, [n.cone.blocks(n.forms) for n in needs[: posed or None]])
-    lowered = [place for place in (FLOOR, CONSTANT) if place not in fixed]
+    groups = [Packed.of(cone.blocks(forms)) for cone, forms in needs[: posed or None]]
+    program = MarginProgram(len(needs[0].forms), groups)
+    slacks = {FLOOR: 0.1 if simple else 0.002, CONSTANT: 0.02}
+    lowered = {place: slack for place, slack in slacks.items() if place not in fixed}
     for values, *own in program.solutions({ONE: Fraction(1), **fixed}, lowered, V * simple):
         found = []
         for (cone, forms), weights in zip(needs, own + [[]] * len(needs), strict=False):

@@ -7,7 +7,7 @@ alike. If a lies within r of m, then a v = m v + s e, where e is a new vector wi
 import math
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import reduce
+from functools import lru_cache, reduce
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -62,6 +62,7 @@ class Gain(NamedTuple):
     offset: int
 
 
+@lru_cache(maxsize=256)
 def monomials(node: Expr) -> Monomials:
     """A coefficient multiplied out. Whatever is no sum, product or fraction is one factor."""
     kind, args = node.op, node.args

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from fractions import Fraction
+from functools import lru_cache
 
 from theory.expressions import number
 from theory.expressions.formulas import MAX_LENGTH
@@ -16,6 +17,7 @@ _MOST_TERMS = 12
 """A longer sum is written as two, since each term nests it more deeply."""
 
 
+@lru_cache(maxsize=1024)
 def numeral(value: Fraction | int) -> str:
     return written(number(value))
 

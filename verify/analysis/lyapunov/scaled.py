@@ -9,7 +9,6 @@ from itertools import product
 
 import numpy as np
 
-from theory.catalogue import find_smooth_method
 from theory.expressions import Expr, number
 from theory.expressions import operations as op
 from theory.expressions.algebra import folded, simplified
@@ -17,16 +16,15 @@ from theory.expressions.evaluation import Evaluator
 from theory.expressions.formulas import substituted
 from theory.expressions.operations import ITERATE, ROUND
 from theory.expressions.printing import written
-from theory.methods.parameters import choose_readings
 from theory.settings import Statement, smooth
 from verify.analysis.linear_form import (
     Call,
     Combination,
     LinearForm,
     Oracle,
-    linear_form,
     play,
     started,
+    stated_form,
 )
 from verify.analysis.lyapunov.clocks import Clock, OutOfReach
 from verify.analysis.lyapunov.counters import closed_forms
@@ -153,11 +151,10 @@ class Scaled:
 
 def scaled(statement: Statement, with_gains: bool = False) -> Scaled:
     """It raises `OutOfReach` or `NotLinear` unless the method is linear in gradients and prox."""
-    rule = find_smooth_method(statement.claim.method)
-    readings = choose_readings(rule, statement.claim.readings)
-    whole = linear_form(rule, readings).substitute(statement.fixed)
+    whole = stated_form(statement)
     counters = closed_forms(whole)
-    whole = whole.substitute({counter: _before(value) for counter, value in counters.items()})
+    if counters:
+        whole = whole.substitute({counter: _before(value) for counter, value in counters.items()})
     form = whole.gains_multiplied_out(as_one=True)
     if (gains := whole.of(Oracle.GAIN)) and not with_gains:
         raise OutOfReach(f"its gain {written(gains[0].factor)} is not linear")
@@ -169,14 +166,15 @@ def scaled(statement: Statement, with_gains: bool = False) -> Scaled:
         frozenset(entry for entry, flag in zip(entries, flags, strict=True) if flag)
         for flags in product((False, True), repeat=len(entries))
     )
-    chosen = min(choices, key=lambda choice: _spread(_in_units(form, choice, smoothness)))
-    unit = _in_units(form, chosen, statement.fixed.get(smooth.L, op.ONE))
-    if not math.isclose(_spread(unit), _spread(_in_units(form, chosen, smoothness)), abs_tol=1e-9):
-        raise OutOfReach("its steps do not scale with 1/L, and L has no value")
+    forms = {choice: _in_units(form, choice, smoothness) for choice in choices}
+    chosen = min(forms, key=lambda choice: _spread(forms[choice]))
+    unit, scale = forms[chosen], statement.fixed.get(smooth.L, op.ONE)
+    if scale is not smoothness:
+        unit = _in_units(form, chosen, scale)
+        if not math.isclose(_spread(unit), _spread(forms[chosen]), abs_tol=1e-9):
+            raise OutOfReach("its steps do not scale with 1/L, and L has no value")
     if gains:
-        unit = _in_units(
-            whole.gains_multiplied_out(), chosen, statement.fixed.get(smooth.L, op.ONE)
-        )
+        unit = _in_units(whole.gains_multiplied_out(), chosen, scale)
     return Scaled(statement, unit, chosen, counters)
 
 

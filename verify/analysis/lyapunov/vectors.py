@@ -126,12 +126,17 @@ def added(parts: Iterable[Mapping[Any, Coefficient]]) -> Sum:
     return Sum({key: own for key, own in total.items() if own})
 
 
-def combined(parts: Iterable[tuple[Scalar, Sum]]) -> Sum:
-    return added(part * weight for weight, part in parts if weight)
+def combined(parts: Iterable[tuple[Scalar, Mapping[Any, Coefficient]]]) -> Sum:
+    total: dict[Any, Coefficient] = {}
+    for weight, part in parts:
+        if weight := coefficient(weight):
+            for key, own in part.items():
+                total[key] = total[key] + own * weight if key in total else own * weight
+    return Sum({key: own for key, own in total.items() if own})
 
 
 def dot(v: Vector, w: Vector) -> Form:
-    return added({(min(a, b), max(a, b)): p * q for b, q in w.items()} for a, p in v.items())
+    return combined((p, {(min(a, b), max(a, b)): q for b, q in w.items()}) for a, p in v.items())
 
 
 def form_of(term: tuple[Sum, ...]) -> Form:
@@ -148,8 +153,8 @@ def substituted(whole: Sum, values: Mapping[str, Sum]) -> Sum:
     def value(name: str) -> Sum:
         return values[name] if name in values else atom(name)
 
-    return added(
-        (dot(value(key[0]) * own, value(key[1])) if isinstance(key, tuple) else value(key) * own)
+    return combined(
+        (own, dot(*map(value, key)) if type(key) is tuple else value(key))
         for key, own in whole.items()
     )
 

@@ -22,6 +22,7 @@ from verify.analysis.lyapunov.vectors import (
     Vector,
     added,
     atom,
+    combined,
     substituted,
 )
 from verify.analysis.lyapunov.windows import OPTIMUM, Noise, Window, gradient
@@ -117,12 +118,10 @@ class SteadyWindow(Window):
     def _combined(self, vector: Combination, offset: int, leaves: dict[Expr, Vector]) -> Vector:
         terms: dict[tuple[Expr, ...], Vector] = defaultdict(Sum)
         for leaf, weight in vector.items():
-            if not self.clock.time and weight.variables <= {op.ROUND}:
-                weight = folded(weight.substitute({op.ROUND: number(offset)}))
-            elif not self.clock.time:
+            if not self.clock.time and weight.has(op.ROUND):
                 weight = folded(weight.rewrite(lambda node: _in_round(node, offset)))
             for factors, own in monomials(weight).items():
-                terms[factors] = terms[factors] + leaves[leaf] * own
+                terms[factors] = combined([(1, terms[factors]), (own, leaves[leaf])])
         return self._multiplied(terms, offset)
 
     def _multiplied(self, terms: Mapping[tuple[Expr, ...], Vector], offset: int) -> Vector:
@@ -150,7 +149,7 @@ class SteadyWindow(Window):
         unit = vector * size**-1
         product = f"{self.clock.at(name, offset) if first else name}*({written_sum(unit)})"
         self.gains[product] = Gain(product, factor, text, within, unit, name, first, offset)
-        return vector * within.middle + atom(product) * size * within.scale
+        return combined([(within.middle, vector), (within.scale, Sum({product: size}))])
 
     @property
     def answers(self) -> list[str]:

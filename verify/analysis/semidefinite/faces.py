@@ -73,6 +73,10 @@ class Face:
                     block[place[name], i, j] = block[place[name], j, i] = float(factor)
         return blocks
 
+    @cached_property
+    def packed(self) -> floats.Packed:
+        return floats.Packed.of(self.blocks)
+
     def where(self, row: Row) -> "Face":
         """The part on which a combination of the unknowns is 0."""
         equations = self.equations.copy()
@@ -114,12 +118,13 @@ def interior(face: Face) -> tuple[Face, Array] | None:
         budget.left -= SIGNS_WORK * len(face.free) if face.equations.consistent else 0
         if not (face.equations.consistent and budget.allows(len(face.free) ** 2)):
             continue
-        guess = floats.widest_margin(face.blocks)
+        guess = floats.widest_margin(face.packed)
         if not guess or guess.value < INFEASIBLE:
             continue
-        if guess.value > NO_MARGIN and floats.is_definite(face.blocks, guess.point):
+        if guess.value > NO_MARGIN and face.packed.is_definite(guess.point):
             return face, guess.point / guess.point[0]
-        waiting += reversed([(face, null) for null in _null_vectors(guess.duals)])
+        duals = face.packed.matrices(guess.duals)
+        waiting += reversed([(face, null) for null in _null_vectors(duals)])
     return None
 
 
@@ -160,7 +165,7 @@ def _dependent_rows(block: Array) -> set[int]:
     return set(order[np.sum(np.abs(np.diag(triangle)) > DEPENDENT) :].tolist())
 
 
-def _null_vectors(duals: list[Array]) -> Iterator[NullVectors]:
+def _null_vectors(duals: Iterator[Array]) -> Iterator[NullVectors]:
     """Guesses at the duals' ranges, in fractions."""
     spectra = [np.linalg.eigh(dual) for dual in duals]
     least = CLEARLY_NULL * max(values[-1] for values, _ in spectra)

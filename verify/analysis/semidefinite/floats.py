@@ -3,9 +3,10 @@
 A block is an array of shape (k, n, n). At a point z of length k it is the matrix Σ z[i] block[i].
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
+from itertools import groupby
 
 import clarabel
 import numpy as np
@@ -20,66 +21,93 @@ MOST_ITERATIONS = 60
 
 
 @dataclass(frozen=True)
+class Packed:
+    """Blocks side by side as Clarabel takes them, with a row for each unknown."""
+
+    rows: Array
+    sizes: tuple[int, ...]
+
+    @staticmethod
+    def of(blocks: Sequence[Array]) -> "Packed":
+        columns = []
+        for block in blocks:
+            first, second, scale = _triangle(block.shape[1])
+            columns.append(block[:, first, second] * scale if len(scale) > 1 else block[:, 0])
+        return Packed(np.hstack(columns), tuple(block.shape[1] for block in blocks))
+
+    def matrices(self, entries: Array, least_size: int = 1) -> Iterator[Array]:
+        """Those that one row stands for."""
+        end = 0
+        for size in self.sizes:
+            first, second, scale = _triangle(size)
+            start, end = end, end + len(scale)
+            if size >= least_size:
+                matrix = np.empty((size, size))
+                matrix[first, second] = matrix[second, first] = entries[start:end] / scale
+                yield matrix
+
+    def is_definite(self, point: Array) -> bool:
+        entries = point @ self.rows
+        if not entries[_identity(self.sizes) > 0].min() > 0:
+            return False
+        return all(np.linalg.eigvalsh(matrix)[0] > 0 for matrix in self.matrices(entries, 2))
+
+
+@dataclass(frozen=True)
 class Guess:
     value: float
     point: Array
-    duals: list[Array]
-    """The multiplier of each block, which is a semidefinite matrix of its size."""
+    duals: Array
+    """The multipliers of the blocks, which are semidefinite matrices, packed as one row."""
 
 
-def minimise(cost: Array, blocks: Sequence[Array], normal: Array) -> Guess | None:
+def minimise(cost: Array, blocks: Packed, normal: Array) -> Guess | None:
     """The least cost·z with normal·z = 1 and every block semidefinite, if Clarabel finds one."""
-    order = sorted(range(len(blocks)), key=lambda index: blocks[index].shape[1])
-    sizes = [blocks[index].shape[1] for index in order]
-    columns = [normal[:, None]]
-    for index, size in zip(order, sizes, strict=True):
-        first, second, scale = _triangle(size)
-        columns.append(blocks[index][:, first, second] * -scale)
-    matrix = sparse.csc_matrix(np.hstack(columns).T)
-    cones = [clarabel.ZeroConeT(1), clarabel.NonnegativeConeT(sizes.count(1))]
-    cones += [clarabel.PSDTriangleConeT(size) for size in sizes if size > 1]
-    limits = np.zeros(matrix.shape[0])
-    limits[0] = 1
+    matrix, cones = np.column_stack([normal, -blocks.rows]), [clarabel.ZeroConeT(1)]
+    for size, alike in groupby(blocks.sizes):
+        count = len(list(alike))
+        cones += (
+            [clarabel.PSDTriangleConeT(size)] * count
+            if size > 1
+            else [clarabel.NonnegativeConeT(count)]
+        )
+    limits = np.eye(1, matrix.shape[1])[0]
     try:
-        solver = clarabel.DefaultSolver(_zeros(len(cost)), cost, matrix, limits, cones, _settings())
-        answer = solver.solve()
+        data = _zeros(len(cost)), cost, _transposed(matrix), limits, cones, _settings()
+        answer = clarabel.DefaultSolver(*data).solve()
     except BaseException as error:
         # A panic in Rust is no `Exception`, and its class cannot be imported.
         if type(error).__name__ != "PanicException":
             raise
         return None
-    point, packed = np.array(answer.x), np.array(answer.z)
-    if "Infeasible" in str(answer.status) or not np.isfinite([*point, *packed]).all():
+    point, duals = np.array(answer.x), np.array(answer.z)
+    if "Infeasible" in str(answer.status) or not np.isfinite(point.sum() + duals.sum()):
         return None
-    duals, start = [np.zeros(block.shape[1:]) for block in blocks], 1
-    for index, size in zip(order, sizes, strict=True):
-        first, second, scale = _triangle(size)
-        entries = packed[start : start + len(scale)] / scale
-        duals[index][first, second] = duals[index][second, first] = entries
-        start += len(scale)
-    return Guess(float(cost @ point), point, duals)
+    return Guess(float(cost @ point), point, duals[1:])
 
 
-def widest_margin(blocks: Sequence[Array]) -> Guess | None:
+def widest_margin(blocks: Packed) -> Guess | None:
     """The point at which the least eigenvalue of any block is largest, if their mean is 1.
 
     That eigenvalue is the value. It is negative if only 0 makes every block semidefinite. If it
     is 0, the duals' ranges are null vectors of every solution.
     """
-    traces = sum(np.trace(block, axis1=1, axis2=2) for block in blocks)
-    normal = np.append(traces / sum(block.shape[1] for block in blocks), 0)
-    shifted = [np.concatenate([block, -np.eye(block.shape[1])[None]]) for block in blocks]
-    cost = np.zeros(len(normal))
-    cost[-1] = -1
-    guess = minimise(cost, shifted, normal)
+    identity = _identity(blocks.sizes)
+    normal = np.append(blocks.rows @ identity / sum(blocks.sizes), 0)
+    shifted = Packed(np.vstack([blocks.rows, -identity]), blocks.sizes)
+    guess = minimise(-np.eye(len(normal))[-1], shifted, normal)
     return guess and Guess(-guess.value, guess.point[:-1], guess.duals)
 
 
-def is_definite(blocks: Sequence[Array], point: Array) -> bool:
-    matrices = (
-        (point @ block.reshape(len(point), -1)).reshape(block.shape[1:]) for block in blocks
-    )
-    return all(m[0, 0] > 0 if len(m) == 1 else np.linalg.eigvalsh(m)[0] > 0 for m in matrices)
+def _transposed(matrix: Array) -> sparse.csc_matrix:
+    columns, rows = np.nonzero(matrix)
+    starts = np.searchsorted(columns, np.arange(len(matrix) + 1))
+    return sparse.csc_matrix((matrix[columns, rows], rows, starts), matrix.shape[::-1])
+
+
+@lru_cache
+def _identity(sizes: tuple[int, ...]) -> Array:
+    return Packed.of([np.eye(size)[None] for size in sizes]).rows[0]
 
 
 @cache
@@ -94,6 +122,7 @@ def _zeros(size: int) -> sparse.csc_matrix:
     return sparse.csc_matrix((size, size))
 
 
+@cache
 def _settings() -> clarabel.DefaultSettings:
     settings = clarabel.DefaultSettings()
     settings.verbose = settings.chordal_decomposition_enable = False

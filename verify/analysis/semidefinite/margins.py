@@ -8,13 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from online_convex.data.rows import Array
-from verify.analysis.semidefinite import floats
+from verify.analysis.semidefinite.floats import Packed, minimise, widest_margin
 from verify.analysis.semidefinite.rounding import shortest_decimal
 
-SLACKS = 0.002, 0.02, 0.1, 1, 10, 100
+SLACKS = 0.02, 0.1, 1, 10, 100
 """How far above its least value an unknown is put, in turn, to leave a margin."""
-ROOMY = 0.4, 4, 100
-"""The same, while the other unknowns are made short."""
+ROOMY = 0.4
+"""The first of those, while the other unknowns are made short."""
 LEAST = 1e-12
 """No unknown is lowered further."""
 KEPT_MARGIN = 0.5
@@ -30,73 +30,71 @@ class Centre(NamedTuple):
     margin: float
 
 
-def joined(shared: int, groups: Sequence[list[Array]]) -> list[Array]:
+def joined(shared: int, groups: Sequence[Packed]) -> Packed:
     """The blocks of programs whose first unknowns are the same, and whose others are their own."""
-    ends = np.cumsum([shared, *(len(group[0]) - shared for group in groups)])
-    blocks = []
-    for group, start, end in zip(groups, ends, ends[1:], strict=False):
-        for block in group:
-            blocks.append(np.zeros((ends[-1], *block.shape[1:])))
-            blocks[-1][:shared], blocks[-1][start:end] = block[:shared], block[shared:]
-    return blocks
+    ends = np.cumsum([shared, *(len(group.rows) - shared for group in groups)])
+    parts = [np.zeros((ends[-1], group.rows.shape[1])) for group in groups]
+    for part, group, (start, end) in zip(parts, groups, pairwise(ends), strict=True):
+        part[:shared], part[start:end] = group.rows[:shared], group.rows[shared:]
+    return Packed(np.hstack(parts), sum((group.sizes for group in groups), ()))
 
 
 class MarginProgram:
     """Groups of blocks, each in the shared unknowns and then in its own."""
 
-    def __init__(self, shared: int, groups: Sequence[list[Array]]) -> None:
-        self._ends = np.cumsum([0, shared, *(len(group[0]) - shared for group in groups)])
+    def __init__(self, shared: int, groups: Sequence[Packed]) -> None:
+        self._ends = np.cumsum([0, shared, *(len(group.rows) - shared for group in groups)])
         self._blocks = joined(shared, groups)
 
     def solutions(
-        self, fixed: Mapping[int, Fraction], lowered: Sequence[int], simple: int = 0
+        self, fixed: Mapping[int, Fraction], lowered: Mapping[int, float], simple: int = 0
     ) -> Iterator[list[list[Fraction]]]:
         """Rounded points, as the shared unknowns and then each group's own.
 
-        Each of `lowered` in turn is a short number near its least value. If there is a `simple`
-        place, the unknowns from there on are as short as they can be, at the cost of the last.
+        Each of `lowered` in turn is a short number, above its least value by the given part of it
+        or else by more. If there is a `simple` place, the unknowns from there on are as short as
+        they can be, at the cost of the last.
         """
-        if not (centre := self._centre(fixed)):
-            return
-        if not lowered:
+        centre = None if lowered else self._centre(fixed)
+        for count, (place, slack) in enumerate(lowered.items(), 1):
+            fixed = centre.fixed if centre else fixed
+            if simple and count == len(lowered) and (loose := self._lowered(fixed, place, ROOMY)):
+                # It first leaves room for small numbers, and then takes up what they leave.
+                small = self._simplified(loose, simple)
+                opened = {other: value for other, value in small.fixed.items() if other != place}
+                yield from self._rounded(self._lowered(opened, place, slack) or small)
+            centre = self._lowered(fixed, place, slack)
+        if centre:
             yield from self._rounded(centre)
-            return
-        *others, last = lowered
-        for place in others:
-            centre = self._lowered(centre, place, SLACKS[2 * bool(simple) :])
-        if simple:
-            # The last first leaves room for small numbers, and then takes up what they leave.
-            small = self._simplified(self._lowered(centre, last, ROOMY), simple)
-            opened = {place: value for place, value in small.fixed.items() if place != last}
-            yield from self._rounded(self._lowered(small._replace(fixed=opened), last, SLACKS[1:]))
-        yield from self._rounded(self._lowered(centre, last, SLACKS[last == 1 :]))
 
-    def _spanned(self, fixed: Mapping[int, Fraction]) -> tuple[Array, list[Array]]:
+    def _spanned(self, fixed: Mapping[int, Fraction]) -> tuple[Array, Packed]:
         """The unknowns and the blocks in terms of 1 and of the unknowns that are still open."""
         units = np.eye(self._ends[-1])
         one = sum(units[place] * float(value) for place, value in fixed.items())
-        span = np.array([one, *(unit for place, unit in enumerate(units) if place not in fixed)])
-        blocks = [(span @ b.reshape(len(b), -1)).reshape(-1, *b.shape[1:]) for b in self._blocks]
+        span = np.vstack([one, np.delete(units, list(fixed), axis=0)])
+        rows, sizes = span @ self._blocks.rows, np.array(self._blocks.sizes)
         # A multiplier that is fixed at 0 needs no margin.
-        return span, [block for block in blocks if block.shape[1] > 1 or block.any()]
+        widths = sizes * (sizes + 1) // 2
+        kept = (sizes > 1) | rows.any(axis=0)[np.cumsum(widths) - 1]
+        return span, Packed(rows[:, np.repeat(kept, widths)], tuple(sizes[kept].tolist()))
 
     def _centre(self, fixed: Mapping[int, Fraction]) -> Centre | None:
         span, blocks = self._spanned(fixed)
-        guess = floats.widest_margin([*blocks, np.eye(len(span), 1)[:, :, None]])
-        if not guess or guess.value <= 0 or not floats.is_definite(blocks, guess.point):
+        with_one = Packed(np.hstack([blocks.rows, np.eye(len(span), 1)]), (*blocks.sizes, 1))
+        guess = widest_margin(with_one)
+        if not guess or guess.value <= 0 or not with_one.is_definite(guess.point):
             return None
         return Centre(fixed, guess.point @ span / guess.point[0], guess.value)
 
-    def _lowered(self, centre: Centre, place: int, slacks: Sequence[float]) -> Centre:
-        span, blocks = self._spanned(centre.fixed)
-        guess = floats.minimise(span[:, place], blocks, np.eye(1, len(span))[0])
-        least = max(guess.value if guess else centre.point[place], LEAST)
-        values = (
-            shortest_decimal(least * (1 + slack / 5), least * (1 + slack)) for slack in slacks
-        )
-        return next(
-            filter(None, (self._centre({**centre.fixed, place: v}) for v in values)), centre
-        )
+    def _lowered(self, fixed: Mapping[int, Fraction], place: int, slack: float) -> Centre | None:
+        span, blocks = self._spanned(fixed)
+        if guess := minimise(span[:, place], blocks, np.eye(1, len(span))[0]):
+            least = max(guess.value, LEAST)
+            for room in (slack, *(more for more in SLACKS if more > slack)):
+                value = shortest_decimal(least * (1 + room / 5), least * (1 + room))
+                if centre := self._centre({**fixed, place: value}):
+                    return centre
+        return self._centre(fixed)
 
     def _simplified(self, centre: Centre, first: int) -> Centre:
         """With the unknowns 0 where they can be, and then the shared ones with few digits."""
@@ -111,11 +109,10 @@ class MarginProgram:
     def _rounded(self, centre: Centre) -> Iterator[list[list[Fraction]]]:
         """With the fewest digits that keep half of the margin, and failing that with nearly all."""
         fixed, point, _ = centre
-        still_open = [place not in fixed for place in range(len(point))]
-        blocks = [b for b in self._blocks if b.shape[1] > 1 or point @ b[:, 0, 0]]
+        blocks, places = self._spanned(fixed)[1], [k for k in range(len(point)) if k not in fixed]
         for digits in range(1, 16):
-            texts = [f"{value:.{digits}g}" for value in point.tolist()]
-            near = np.where(still_open, list(map(float, texts)), point)
-            if digits == 15 or floats.is_definite(blocks, 2 * near - point):
-                values = [fixed.get(place, Fraction(text)) for place, text in enumerate(texts)]
-                yield [values[start:end] for start, end in pairwise(self._ends)]
+            texts = [f"{value:.{digits}g}" for value in point[places].tolist()]
+            beyond = 2 * np.array(texts, float) - point[places]
+            if digits == 15 or blocks.is_definite(np.append(1, beyond)):
+                known = {**fixed, **dict(zip(places, map(Fraction, texts), strict=True))}
+                yield [[known[k] for k in range(*ends)] for ends in pairwise(self._ends)]

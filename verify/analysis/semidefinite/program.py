@@ -160,7 +160,7 @@ class Program:
             return None
         face, point = found
         cost = _in_floats(face, objective)
-        guess = floats.minimise(cost, face.blocks, np.eye(1, len(cost))[0])
+        guess = floats.minimise(cost, face.packed, np.eye(1, len(cost))[0])
         if not guess:
             return None
         self.budget.left -= len(cost) ** 2
@@ -212,13 +212,13 @@ class Program:
         """Round the free unknowns, and solve the equations for the others."""
         for decimals in range(MOST_DECIMALS + 1):
             near = point.round(decimals)
-            if not floats.is_definite(face.blocks, 2 * near - point):
+            if not face.packed.is_definite(2 * near - point):
                 continue
             for index in (i for i, name in enumerate(face.free) if name in self._named):
                 for fewer in range(decimals):
                     trial = near.copy()
                     trial[index] = near[index].round(fewer)
-                    if floats.is_definite(face.blocks, trial + (trial - point) / 8):
+                    if face.packed.is_definite(trial + (trial - point) / 8):
                         near = trial
                         break
             values = dict.fromkeys(range(self.size), fmpq(0))

@@ -39,7 +39,7 @@ def simplest_between(low: Fraction, high: Fraction) -> Fraction:
 
 def squares(matrix: Sequence[Sequence[fmpq]]) -> Squares | None:
     """The terms of LDLᵀ, or None if the matrix is not semidefinite."""
-    rest, found = list(map(list, matrix)), []
+    rest, found = [[fmpq()] * i + list(row[i:]) for i, row in enumerate(matrix)], []
     for i, row in enumerate(rest):
         if not any(row):
             continue
@@ -47,8 +47,8 @@ def squares(matrix: Sequence[Sequence[fmpq]]) -> Squares | None:
             return None
         found.append((pivot, vector := [entry / pivot for entry in row]))
         for j in range(i + 1, len(rest)):
-            if row[j]:
-                rest[j] = [old - row[j] * part for old, part in zip(rest[j], vector, strict=True)]
+            if own := row[j]:
+                rest[j][j:] = (a - own * b for a, b in zip(rest[j][j:], vector[j:], strict=True))
     is_long = any(pivot.height_bits() > LONGEST_PIVOT for pivot, _ in found)
     return (is_long and _rounded_squares(np.array(matrix))) or found
 

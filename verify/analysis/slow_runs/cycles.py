@@ -145,7 +145,7 @@ def _widest_lead(plan: Plan) -> tuple[Array, Array, float] | None:
         apart = plan.slopes[own] - plan.slopes[others]
         products = np.einsum("ni,kij,nj->nk", apart, basis, plan.points[calls], optimize=True)
         signs = np.vstack([products + heights[own] - heights[others], -heights[1:]]) - lead
-        blocks = [basis, *signs[:, :, None, None]]
+        blocks = floats.Packed.of([basis, *signs[:, :, None, None]])
         guess = floats.minimise(-lead, blocks, np.trace(basis, axis1=1, axis2=2))
         if not guess or -guess.value < NO_LEAD:
             return None

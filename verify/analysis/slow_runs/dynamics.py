@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from online_convex.data.rows import Array
-from theory.catalogue import find_smooth_method
+from theory.catalogue import find_method
 from theory.errors import InputError
 from theory.expressions import operations as op
 from theory.methods.parameters import choose_readings
 from theory.settings import Statement
-from verify.analysis.linear_form import linear_form
+from verify.analysis.linear_form import stated_form
 from verify.kernel import recheck_content
 from verify.kernel.exact_numbers import floats
 from verify.kernel.fields import CERTIFICATE
@@ -35,13 +35,13 @@ class Orbit(NamedTuple):
 
 @dataclass(frozen=True)
 class Dynamics:
+    statement: Statement
     method: Method
     first: int
     """The round from which `late` holds."""
     late: Round
     is_steady: bool
     """Whether those rounds are all alike."""
-    about: dict[str, Any]
 
     @property
     def curvatures(self) -> tuple[float, float]:
@@ -65,7 +65,10 @@ class Dynamics:
 
     def certified(self, **fields: Any) -> dict[str, Any] | None:
         """The certificate with these fields, if the kernel accepts it."""
-        content = CERTIFICATE.wrap({"kind": fields["kind"], **self.about, **fields})
+        claim = self.statement.claim
+        stated = about(claim, choose_readings(find_method(claim.method), claim.readings))
+        del stated["statement"]["quantity"], stated["statement"]["bound"]
+        content = CERTIFICATE.wrap({"kind": fields["kind"], **stated, **fields})
         try:
             return content if recheck_content(content).holds else None
         except InputError:  # It asks for too much work, or too many digits.
@@ -73,15 +76,11 @@ class Dynamics:
 
 
 def dynamics_of(statement: Statement) -> Dynamics:
-    claim = statement.claim
-    rule = find_smooth_method(claim.method)
-    readings = choose_readings(rule, claim.readings)
-    first, settled = linear_form(rule, readings).substitute(statement.fixed).settled()
+    first, settled = stated_form(statement).settled()
     is_steady = not settled.coefficients.has(op.ROUND)
     first = first if is_steady else max(first, LATE_ROUND)
-    method, stated = Method(statement), about(claim, readings)
-    del stated["statement"]["quantity"], stated["statement"]["bound"]
-    return Dynamics(method, first, Round(*map(floats, method.since(first))), is_steady, stated)
+    method = Method(statement)
+    return Dynamics(statement, method, first, Round(*map(floats, method.since(first))), is_steady)
 
 
 def decimals_of(factor: float) -> int:

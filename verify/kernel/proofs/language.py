@@ -39,7 +39,8 @@ def bind(expr: Expr, meanings: Mapping[Expr, Expr], names: Mapping[str, Expr] = 
             raise InputError("a proof cannot speak of `earlier`")
         return None
 
-    return expr.transform(_opened).rewrite(meaning).transform(_lowered).substitute(_TRUTHS)
+    whole = _lowered((expr.transform(_opened) if expr.has(op.SERIES) else expr).rewrite(meaning))
+    return whole.substitute(_TRUTHS) if whole.has(Role.CONDITION) else whole
 
 
 def _opened(node: Expr) -> Expr:
@@ -50,12 +51,13 @@ def _opened(node: Expr) -> Expr:
     return op.SERIES(terms.term_at(node, letter), letter, node.args[2])
 
 
+@terms.remembered  # The formulas of a proof share most of their parts.
 def _lowered(node: Expr) -> Expr:
-    node = folded(node)
+    node = folded(node.with_args(*map(_lowered, node.args)))
     if node.op in _REWRITTEN:
         return _REWRITTEN[node.op](*node.args)
     if node.op in (op.CLIP, op.CEIL, op.MEAN, op.MODULO, op.PREVIOUS, op.NEXT):
-        return op.expanded_once(node).transform(_lowered)
+        return _lowered(op.expanded_once(node))
     return node
 
 
