@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
 
+from optaudit.render.rows import Rows
 from theory.catalogue import method_of
 from theory.claims import Claim
 from theory.expressions import Expr, Role, number
@@ -17,7 +18,7 @@ from theory.expressions.formulas import Formula, parse, with_letters
 from theory.expressions.letters import RULE_LETTERS
 from theory.expressions.printing import Binding, Latex, Printed, Text, negated
 from theory.methods.equations import equations
-from theory.methods.graph import Law
+from theory.methods.graph import Draw, Law
 from theory.methods.parameters import choose_readings
 from theory.methods.rule import Rule
 from theory.methods.tables import tables_of
@@ -27,6 +28,7 @@ from theory.settings import Statement, resolve, smooth
 from theory.settings.axioms import Axiom
 from theory.typeset import markdown
 from theory.typeset.plain_text import escaped
+from theory.typeset.programs import starts_of
 
 _SQUARES = ("square", "squared norm")
 _MEANS = (
@@ -38,16 +40,20 @@ _MEANS = (
 )
 """These only work out means over the draws of a finite-sum method, which goes without saying."""
 _LAWS = {
-    Law.SUBSET: (" has ", " of the rows, drawn uniformly and without replacement"),
-    Law.SAMPLE: (" has ", " of the rows, drawn uniformly and with replacement"),
+    Law.SUBSET: (" is a set of ", " rows, drawn uniformly and without replacement"),
+    Law.SAMPLE: (" is a list of ", " rows, drawn uniformly and with replacement"),
     Law.COIN: (" is 1 with probability ", ", and otherwise 0"),
 }
-_TABLES = (
-    "A table has a vector for each row, and a step stores new ones at the rows that it draws. In "
-    "the proof, a table stands for its vector at that random row, and table_mean for their mean."
-)
+_SHOWN_AS = {"sector of the mean": "coercivity", "sector of a loss": "coercivity of a loss"}
+"""A proof cites each with one least curvature c, which is shown in its statement."""
+_IN_WORDS = {
+    op.WHERE: ("{1} if {0}, and otherwise {2}", Binding.OR),
+    op.TOGETHER: ("{0} ∈ {1}", Binding.COMPARISON),
+    op.SERIES: ("Σ_{1} {0}", Binding.SUM),
+}
 _DIGITS = 5
 _T, _X, _LEAST = map(op.NAME.named, ("T", "x", "least_squared_gradient"))
+_SIGMA, _EACH = map(op.NAME.named, ("sigma", "mu_each"))
 _RADIUS = {op.NAME.named("distance_0"): op.NAME.named("R")}
 
 
@@ -66,11 +72,13 @@ class Outline:
     proof: list[Line]
     sequences: frozenset[str]
     """The names that change from round to round."""
-    smooth: bool
+    claim: Claim
     random: bool
 
     def text(self, line: Line) -> str:
-        printer = _SmoothText() if self.smooth else _Text()
+        printer = (
+            _Text() if self.claim.online else _SmoothText() if self.claim.smooth else _SumText()
+        )
         return "".join(p if isinstance(p, str) else printer(p) for p in self._indexed(line))
 
     def markdown(self) -> str:
@@ -98,9 +106,12 @@ class Outline:
     ) -> str:
         letters = {**RULE_LETTERS, "step": r"\eta", "regret": "R(T)"}
         printer = Latex(self.sequences, letters=letters, cases=True)
-        if self.smooth:
+        if not self.claim.online:
             letters |= {"u": r"x^\star", "best": r"f^\star", "least_squared_gradient": "M"}
-            printer = _SmoothLatex(self.sequences, letters=letters, cases=True)
+            letters |= {"sigma": r"\sigma_\star"} if self.claim.finite_sum else {}
+            printer = (_SmoothLatex if self.claim.smooth else _SumLatex)(
+                self.sequences, letters=letters, cases=True
+            )
         return "".join(
             words(part) if isinstance(part, str) else formula(printer, part)
             for part in self._indexed(line)
@@ -186,6 +197,30 @@ class _SmoothLatex(Latex):
         return super()._call(node)
 
 
+class _SumText(_SmoothText):
+    def _variable(self, node: Expr) -> Printed:
+        return Printed(["σ*"], Binding.ATOM) if node is _SIGMA else super()._variable(node)
+
+    def _print(self, node: Expr) -> Printed:
+        if node.op is op.EQUAL and node.args[1].op is op.WHERE:  # It needs no brackets there.
+            return Printed([" = ".join(map(self, node.args))], Binding.OR)
+        return super()._print(node)
+
+    def _call(self, node: Expr) -> Printed:
+        if node.op not in _IN_WORDS:
+            return super()._call(node)
+        parts = (self(argument, Binding.COMPARISON) for argument in node.args)
+        form, binding = _IN_WORDS[node.op]
+        return Printed([form.format(*parts)], binding)
+
+
+class _SumLatex(_SmoothLatex):
+    def _call(self, node: Expr) -> Printed:
+        if node.op is op.TOGETHER:
+            return Printed([r" \in ".join(map(self, node.args))], Binding.COMPARISON)
+        return super()._call(node)
+
+
 def outline(claim: Claim) -> Outline:
     method = method_of(claim)
     readings = choose_readings(method, claim.readings)
@@ -193,14 +228,13 @@ def outline(claim: Claim) -> Outline:
     derivation = Derivation(readings, method.defaults)
     if claim.proof:
         claim.proof(derivation)
-    rule = list(_rule(method, stated, readings)) if isinstance(method, Rule) else []
+    rule = list((_program if claim.finite_sum else _rule)(method, stated, readings))
     theorem = [_problem(stated), *rule, *_conclusion(stated)]
 
     sequences = {"t", "x", "g", "step", "loss", "output", "gap"} - set(method.defaults)
     formulas = [part for line in rule for part in line.parts if isinstance(part, Expr)]
     sequences |= {name.label for name in op.TOGETHER(*formulas).find(op.STATE)}
-    own = _of_a_finite_sum(stated) if claim.finite_sum else {}
-    sequences |= {name.label for name in own if name.label not in ("start", "distance_0")}
+    sequences |= {entry.label for entry in stated.graph.remembered if claim.finite_sum}
     sequences |= {name.label for name, value in stated.fixed.items() if value.has(op.ROUND)}
     for test in map(_read, claim.assumptions if claim.online else ()):
         sequences |= {test.args[0].label} if op.NAME.named("t") in test.parts() else set()
@@ -208,20 +242,36 @@ def outline(claim: Claim) -> Outline:
         if sequences & {used.label for used in _read(formula).find(op.NAME)}:
             sequences.add(name)
     proof, random = list(_proof(derivation, stated)), stated.noisy or not claim.smooth
-    for line in (line for line in proof if not line.letters):
-        line.parts[:] = (p if isinstance(p, str) else p.substitute(own) for p in line.parts)
-    return Outline(theorem, proof, frozenset(sequences), claim.smooth, random)
+    if claim.finite_sum:
+        rows = _rows(method, stated)
+        for line in proof:
+            names = {} if line.letters else rows.proof_names
+            own = (
+                p if isinstance(p, str) else rows.by_rows(p.substitute(names)) for p in line.parts
+            )
+            line.parts[:] = own
+        if any(isinstance(p, Expr) and p.has(rows.index) for line in proof for p in line.parts):
+            drawn = " be a row that is drawn uniformly, and independently of the run."
+            proof.insert(0, Line(["Let ", rows.index, drawn]))
+    return Outline(theorem, proof, frozenset(sequences), claim, random)
 
 
-def _of_a_finite_sum(stated: Statement) -> dict[Expr, Expr]:
-    """Its proof's names in the theorem's, where the state is as the step before left it."""
-    tables, named = tables_of(stated.graph), op.NAME.named
-    found = {named("table_mean"): op.PREVIOUS(named("table_mean"))}
-    # An entry whose name is taken has a _ after it, and the proof's own names come last.
-    for entry in sorted(stated.graph.remembered, key=tables.__contains__):
-        names = ["table"] if entry in tables else [entry.label, f"{entry.label}_"]
-        found |= dict.fromkeys(map(named, names), op.PREVIOUS(named(entry.label)))
-    return found | _RADIUS | {named("start"): op.AT(_X, 1)}
+def _values(claim: Claim) -> dict[Expr, Expr]:
+    """The numbers that a theorem about finite sums assumes."""
+    tests = (test for test in map(claim.condition, claim.assumptions.values()))
+    return {test.args[0]: test.args[1] for test in tests if test.op is op.EQUAL}
+
+
+def _size(draw: Draw, claim: Claim) -> Expr:
+    values = {op.PARAMETER.named(k.label): v for k, v in _values(claim).items() if not k.args}
+    return folded(draw.size.substitute(values)) if draw.of_rows else draw.size
+
+
+def _rows(rule: Rule, stated: Statement) -> Rows:
+    graph, draws = stated.graph, [draw for draw in stated.graph.draws if draw.of_rows]
+    taken = {*rule.defaults, *rule.variables(choose_readings(rule, stated.claim.readings))}
+    single = {draw.variable for draw in draws if _size(draw, stated.claim) is op.ONE}
+    return Rows(graph, taken | {variable.label for variable in graph.whole.variables}, single)
 
 
 def _read(formula: Formula, letters: Mapping[str, str] = {}) -> Expr:
@@ -246,10 +296,8 @@ def _problem(stated: Statement) -> Line:
         "strongly-convex": f"Let $f$ be $L$-smooth and $mu$-strongly convex. {optimum}",
         "convex": f"Let $f$ be $L$-smooth and convex. {optimum}",
         "nonconvex": f"Let $f$ be $L$-smooth and at least $best$, and let {start}.",
-        "finite-sum": "Let $P$, the mean of $n$ convex $L$-smooth losses, be $mu$-strongly convex. "
-        "Let $u$ minimise it, and let $R == norm(at(x, 1) - u)$. Let $grad_f(v)$ be the "
-        "gradient of a random row that is independent of the run, "
-        "and let $sigma**2 == E(norm(grad_f(u))**2)$.",
+        "finite-sum": "Let $f$ be the mean of $n$ convex $L$-smooth losses, and be $mu$-strongly "
+        f"convex. {optimum}",
         "online": "Let the losses be convex, with gradients up to $G$, on a set of diameter $D$.",
     }[claim.setting]
     if stated.noisy:
@@ -258,9 +306,11 @@ def _problem(stated: Statement) -> Line:
     texts = claim.assumptions.keys() if claim.online else claim.assumptions.values()
     tests = list(map(claim.condition, texts))
     if claim.finite_sum:
-        each = [test for test in tests if test.has(op.NAME.named("mu_each"))]
-        text += " Let each loss be $mu$-strongly convex too." * bool(each)
-        tests = [test for test in tests if test not in each and not test.has(op.CONSTANT)]
+        text += " Let each loss be $mu$-strongly convex too." * (_EACH in _values(claim))
+        if stated.bound.has(stated.setting.constants["sigma"]):
+            text += " Let $sigma**2$ be the mean square of the losses' gradients at $u$."
+        hidden = op.CONSTANT, _EACH, *map(op.NAME.named, method_of(claim).defaults)
+        tests = [test for test in tests if not test.has(*hidden)]
     assumed, when = _listed(tests), " in every round" * claim.online
     return Line([*_sentence(text), *([" Assume ", *assumed, f"{when}."] if assumed else [])])
 
@@ -290,19 +340,54 @@ def _rule(rule: Rule, stated: Statement, readings: Mapping[str, str]) -> Iterato
             ":",
         ]
     )
-    for draw in stated.graph.draws:
-        (before, after), drawn = _LAWS[draw.law], op.NAME.named(draw.variable.label)
-        is_one = draw.of_rows and draw.size is op.ONE
-        law = [" is one row, drawn uniformly"] if is_one else [before, draw.size, after]
-        yield Line([drawn, *law], set_off=True)
     for name, value in lines.items():
         yield Line([shown(op.EQUAL(name, value))], set_off=True)
-    is_point = step.op is op.SUBTRACT and step.args[1] is op.ITERATE
-    moved = step.args[0] if is_point else _plus(_X, step)
     projected = ", projected onto the set" if claim.online else ""
-    yield Line([shown(op.EQUAL(op.NEXT(_X), moved)), projected], set_off=True)
-    if stated.graph.whole.has(op.TABLE, op.STORE):
-        yield Line([_TABLES])
+    yield Line([shown(_moved(step)), projected], set_off=True)
+
+
+def _program(rule: Rule, stated: Statement, readings: Mapping[str, str]) -> Iterator[Line]:
+    """A method on a finite sum: its parameters, its state before the first step, and a step."""
+    claim, graph, rows = stated.claim, stated.graph, _rows(rule, stated)
+    (lines, step), tables, starts = equations(rule, readings), tables_of(graph), starts_of(graph)
+    given = [op.EQUAL(k, v) for k, v in _values(claim).items() if k.label in rule.defaults]
+    lead: list[str | Expr] = [f"Run {rule.name}", *([" with ", *_listed(given)] if given else [])]
+    first = dict.fromkeys(graph.remembered, op.ZERO)
+    first |= {entry: op.AT(node.args[1], 1) for node, entry in starts.items()}
+    for place, (entry, value) in enumerate(first.items()):
+        name, lead = op.AT(op.NAME.named(entry.label), 0), [*lead, ", " if place else ", from "]
+        if entry in tables:
+            name = rows.entry(name, rows.index)
+            value = value.with_args(
+                *(rows.entry(v, rows.index) for v in value.args[:1]), *value.args[1:]
+            )
+        lead.append(rows.by_rows(op.EQUAL(name, value)))
+    every: list[str | Expr] = [" for every row ", rows.index] if tables else []
+    yield Line([*lead, *every, ". In step ", op.ROUND, ":"])
+
+    for draw in graph.draws:
+        (before, after), size = _LAWS[draw.law], _size(draw, claim)
+        law: list[str | Expr] = [before, size, after]
+        if draw.of_rows:
+            mean = ", and as an index it means the mean over them"
+            law = [" is one row, drawn uniformly"] if size is op.ONE else [*law, mean]
+        yield Line([op.NAME.named(draw.variable.label), *law], set_off=True)
+
+    def begun(node: Expr) -> Expr:
+        is_start = node.op is op.WHERE and node.args[0] is op.EQUAL(op.ROUND, 1)
+        return node.args[2] if is_start and node.args[2] in starts.values() else node
+
+    values = {op.STATE.named(k, v.shape): v for k, v in rule.variables(readings).items()}
+    values |= graph.state
+    for name, value in lines.items():
+        equation = rows.equation(name, value.transform(begun), values[name] in tables)
+        yield Line([equation], set_off=True)
+    yield Line([rows.by_rows(_moved(step.transform(begun)))], set_off=True)
+
+
+def _moved(step: Expr) -> Expr:
+    is_point = step.op is op.SUBTRACT and step.args[1] is op.ITERATE
+    return op.EQUAL(op.NEXT(_X), step.args[0] if is_point else _plus(_X, step))
 
 
 def _plus(first: Expr, more: Expr) -> Expr:
@@ -342,15 +427,17 @@ def _conclusion(stated: Statement) -> Iterator[Line]:
 def _proof(derivation: Derivation, stated: Statement) -> Iterator[Line]:
     steps, axioms = derivation.steps, citable(stated.setting)
     lines: list[Line] = []
-    cited: dict[str, None] = {}
+    cited: dict[str, Step] = {}
     is_rounded = False
     for step in (step for step in steps if step.note):
         if step.kind != Kind.SHOWN:
             lines.append(Line([step.note]))
             continue
-        given = _listed(list(map(_read, step.given)))
+        statement, given = _read(step.statement), _listed(list(map(_read, step.given)))
+        if statement.args[0].op is op.AT and not statement.has(op.NAME.named("t")):
+            given = [] if stated.claim.finite_sum else given  # Only its draws need a round.
         lines.append(Line([step.note, *([" For ", *given, ":"] if given else [])]))
-        lines.append(Line([_read(step.statement)], set_off=True))
+        lines.append(Line([statement], set_off=True))
         uses = [(use, steps[use.step]) for use in step.uses if use.step >= 0]
         uses = [(use, source) for use, source in uses if _is_inequality(use, source)]
         uses = [(use, source) for use, source in uses if source.statement not in _MEANS]
@@ -364,7 +451,7 @@ def _proof(derivation: Derivation, stated: Statement) -> Iterator[Line]:
             is_rounded = is_rounded or weight is not exact
             lines.append(Line([weight, " × ", *_cited(use, source, axioms)], set_off=True))
             if source.kind == Kind.AXIOM:
-                cited[source.statement] = None
+                cited[source.statement] = source
     if is_rounded:
         lines.append(
             Line([f"Weights have {_DIGITS} digits here, and are exact in the proof's file."])
@@ -383,9 +470,11 @@ def _proof(derivation: Derivation, stated: Statement) -> Iterator[Line]:
         yield from (Line([equation], set_off=True) for equation in defined)
     if cited:
         yield Line(["The class of problems gives these inequalities:"])
-    for name in cited:
-        letters = [op.NAME.named(letter) for letter in axioms[name].letters]
+    for name, source in cited.items():
+        letters = list(map(op.NAME.named, _letters(name, axioms)))
         statement = _read(axioms[name].statement)
+        if name in _SHOWN_AS:
+            statement = folded(_read(axioms[name].statement, {"c": source.arguments["c"]}), True)
         if stated.claim.online and stated.graph.metric is None:
             statement = statement.substitute({op.NAME.named("metric"): op.ONE})
         yield Line([*_called(name, letters), ": ", statement], True, tuple(letters))
@@ -407,13 +496,17 @@ def _rounded(node: Expr) -> Expr | None:
 
 
 def _called(name: str, arguments: list[Expr]) -> list[str | Expr]:
-    return [f"{name}(", *_listed(arguments), ")"] if arguments else [name]
+    return [f"{_SHOWN_AS.get(name, name)}(", *_listed(arguments), ")"] if arguments else [name]
+
+
+def _letters(name: str, axioms: Mapping[str, Axiom]) -> list[str]:
+    return [letter for letter in axioms[name].letters if name not in _SHOWN_AS or letter != "c"]
 
 
 def _cited(use: Fact, step: Step, axioms: Mapping[str, Axiom]) -> list[str | Expr]:
     if step.kind != Kind.AXIOM:
         return ["(", _read(step.statement), ")"]
-    arguments = [_read(step.arguments[k]) for k in axioms[step.statement].letters]
+    arguments = [_read(step.arguments[k]) for k in _letters(step.statement, axioms)]
     for index in (texts["t"] for how, texts in use.changes if how == "at" and "t" in texts):
         arguments = [op.AT(argument, _read(index)) for argument in arguments]
     return _called(step.statement, arguments)

@@ -72,7 +72,7 @@ class _Box:
         return list(lines.values())
 
 
-def _starts(graph: Graph, clock: Expr) -> dict[Expr, Expr]:
+def starts_of(graph: Graph, clock: Expr = op.ROUND) -> dict[Expr, Expr]:
     """Each where(t == 1, first, state.entry) through which alone its entry is read."""
     found = {}
     for node in graph.whole.find(op.WHERE):
@@ -90,7 +90,7 @@ def program_lines(rule: Traceable, readings: Mapping[str, str]) -> list[str]:
     graph = rule.graph(readings)
     clock = op.OUTER_ROUND if graph.loop else op.ROUND
     # A round's number has brackets, which tell it from the number of a step within the round.
-    index, starts = "({})" if graph.loop else "{}", _starts(graph, clock)
+    index, starts = "({})" if graph.loop else "{}", starts_of(graph, clock)
     first_time, now, then = map(index.format, (1, clock.label, f"{clock.label}+1"))
     lines = _Box({}).block(
         {entry: node.args[1] for node, entry in starts.items()},

@@ -1,6 +1,7 @@
 """`analyze` on finite sums."""
 
 import random
+import re
 from dataclasses import replace
 from fractions import Fraction
 from functools import cache
@@ -217,9 +218,32 @@ def oddly_named(x, f, state, t, step):
 def test_a_state_may_have_the_names_that_proofs_use():
     (found,) = optaudit.analyze(oddly_named, "finite-sum", n=5).to_json()["settings"]
     assert found["verdict"] == "proved"
-    assert "start[t] = store(" in found["theorem"]
-    assert "‖start[t - 1] - ∇f(u)‖²" in found["proof"]
-    assert "‖table[t - 1]‖²" in found["proof"]
+    assert "start[t][j] = ∇f[j](x[t]) if j = i, and otherwise start[t - 1][j]" in found["theorem"]
+    assert "‖start[t - 1][j] - ∇f[j](x*)‖²" in found["proof"]
+    assert "table[t] = " in found["theorem"]
+
+
+@pytest.mark.parametrize(
+    ("method", "parameters", "lines"),
+    [
+        (
+            "saga",
+            {"batch": 4},
+            [
+                "Run saga with batch = 4, step = 1/3, from table[0][j] = ∇f[j](x[1]) for every "
+                "row j. In step t:",
+                "table[t][j] = ∇f[j](x[t]) if j ∈ I, and otherwise table[t - 1][j]",
+                "direction[t] = ∇f[I](x[t]) - table[t - 1][I] + (Σ_j table[t - 1][j])/n",
+            ],
+        ),
+        ("l-svrg", {}, ["w[t] = x[t] if c = 1, and otherwise w[t - 1]"]),
+    ],
+)
+def test_a_theorem_reads_as_a_paper_would_have_it(method, parameters, lines):
+    (found,) = optaudit.analyze(method, "finite-sum", parameters=parameters).to_json()["settings"]
+    assert set(lines) <= set(found["theorem"].splitlines())
+    shown = found["theorem"] + found["proof"] + found["latex"]
+    assert not re.search(r"where|store|series|table_|\bu\b|\bP\b", shown)
 
 
 def test_a_parameter_with_such_a_name_is_refused_by_name():

@@ -95,7 +95,7 @@ def _from_above(sums: Sums, low: float) -> Answer:
             showing(own, _theorem(sums, rounder), "rounder", "smaller numbers") if rounder else own
         )
     found = (search.exact(found.rate, simple=True) if larger else None) or found
-    reason = f"the mean square distance falls to {numeral(found.floor)} σ² or less"
+    reason = f"the mean square distance falls to {numeral(found.floor)} σ*² or less"
     if (own := proved(_theorem(sums, found), reason)).verdict != Verdict.PROVED:
         return own
     sigma = sums.question.sigma
