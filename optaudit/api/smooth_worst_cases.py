@@ -18,8 +18,8 @@ from theory.methods.rule import Rule
 from theory.output_files import unused
 from theory.settings import resolve, smooth
 from verify.analysis.answers import Question
-from verify.analysis.finite_horizons import SmoothBracket, bracket
 from verify.analysis.linear_form import linear_form
+from verify.analysis.worst_cases import SmoothBracket, bracket
 from verify.decisions.witnesses import WorstFunction, decimal
 from verify.kernel import recheck_content, smooth_multipliers
 from verify.kernel.fields import CERTIFICATE

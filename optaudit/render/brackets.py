@@ -9,7 +9,7 @@ import numpy as np
 from optaudit.render.pages import Block, Page, facts, verbatim
 from theory.expressions import operations as op
 from theory.expressions.printing import written
-from verify.analysis.finite_horizons import SmoothBracket
+from verify.analysis.worst_cases import SmoothBracket
 from verify.prover.bracketing import Bracket
 from verify.prover.ledger_bounds import proved_bounds
 

@@ -309,8 +309,8 @@ def _problem(stated: Statement) -> Line:
         text += " Let each loss be $mu$-strongly convex too." * (_EACH in _values(claim))
         if stated.bound.has(stated.setting.constants["sigma"]):
             text += " Let $sigma**2$ be the mean square of the losses' gradients at $u$."
-        hidden = op.CONSTANT, _EACH, *map(op.NAME.named, method_of(claim).defaults)
-        tests = [test for test in tests if not test.has(*hidden)]
+        hidden = _EACH, *map(op.NAME.named, method_of(claim).defaults)
+        tests = [test for test in tests if not test.has(op.CONSTANT, *hidden)]
     assumed, when = _listed(tests), " in every round" * claim.online
     return Line([*_sentence(text), *([" Assume ", *assumed, f"{when}."] if assumed else [])])
 

@@ -58,7 +58,7 @@ class Question:
         given = {k: v for k, v in self.parameters.items() if k not in self.method.readings}
         # A step may be tuned to the noise, which is then no unknown.
         sigma = {op.NAME.named("sigma"): number(self.sigma or 0)}
-        for name, formula in given.items():
+        for name, formula in {**self.method.defaults, **given}.items():
             if (value := parse(formula, f"parameter {name}")).has(*sigma):
                 given[name] = written(value.substitute(sigma))
         return Claim(

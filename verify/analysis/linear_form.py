@@ -1,6 +1,6 @@
 """One round of a method as linear maps, read off its graph.
 
-Every vector of the round is a `Combination` of leaves. A leaf is x, a vector of the state as the
+Every vector of the round is a `Weights` of leaves. A leaf is x, a vector of the state as the
 round before left it, or the answer to a `Call`: a gradient, a proximal step, or a vector times a
 gain that is not linear. The coefficients are exact expressions in t and the parameters.
 """
@@ -8,7 +8,7 @@ gain that is not linear. The coefficients are exact expressions in t and the par
 import linecache
 import math
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import cache, lru_cache, reduce
@@ -32,7 +32,7 @@ from theory.methods.rule import Rule
 from theory.methods.tracing import Graph
 from theory.settings import Statement
 
-Combination: TypeAlias = dict[Expr, Expr]
+Weights: TypeAlias = dict[Expr, Expr]
 """The coefficient of each leaf. One that is plainly 0 is left out."""
 
 
@@ -49,7 +49,7 @@ class Call:
     oracle: Oracle
     answer: Expr
     """Its leaf: the graph's own node, or for a gain the product of `factor` and the vector."""
-    argument: Combination
+    argument: Weights
     """The point of a gradient or a proximal step, or the vector that a gain multiplies."""
     factor: Expr = ONE
     """The length of a proximal step, or the gain, which may depend on anything."""
@@ -65,9 +65,9 @@ class LinearForm:
 
     calls: tuple[Call, ...]
     """In an order in which each needs only those before it."""
-    following: dict[Expr, Combination]
+    following: dict[Expr, Weights]
     """The next value of x, before any projection, and then of each vector of the state."""
-    output: Combination
+    output: Weights
     """`state.output`, or else the next x."""
     counters: dict[Expr, Expr]
     """Scalars of the state that follow from t and the parameters alone, with their next values.
@@ -86,7 +86,7 @@ class LinearForm:
     def substitute(self, values: Mapping[Expr, Expr]) -> "LinearForm":
         """With values for parameters, constants or t. The leaves keep their nodes."""
 
-        def put(vector: Combination) -> Combination:
+        def put(vector: Weights) -> Weights:
             return _without_zeros({k: folded(v.substitute(values)) for k, v in vector.items()})
 
         calls = [
@@ -120,20 +120,12 @@ class LinearForm:
             outcomes[node] = late if is_test else node.args[late is ZERO]
         return start, self.substitute(outcomes)
 
-    def rounds(self) -> Iterator["LinearForm"]:
-        """Rounds 1, 2, 3 and so on, each with its t and its counters put in."""
-        values = {ROUND: ONE, **dict.fromkeys(self.counters, ZERO)}
-        while True:
-            this = self.substitute(values)
-            yield replace(this, counters={})
-            values = {ROUND: folded(values[ROUND] + 1), **this.counters}
-
     def gains_multiplied_out(self, as_one: bool = False) -> "LinearForm":
         """With each gain, or with 1 for it, among the coefficients instead of the calls."""
-        gains: dict[Expr, Combination] = {}
+        gains: dict[Expr, Weights] = {}
 
-        def put(vector: Combination) -> Combination:
-            whole: Combination = {}
+        def put(vector: Weights) -> Weights:
+            whole: Weights = {}
             for leaf, weight in vector.items():
                 for inner, own in gains.get(leaf, {leaf: ONE}).items():
                     whole[inner] = folded(whole.get(inner, ZERO) + weight * own)
@@ -210,11 +202,11 @@ class _Obstacle(Exception):
     """Carries the first node that is not linear."""
 
 
-def _without_zeros(vector: Combination) -> Combination:
+def _without_zeros(vector: Weights) -> Weights:
     return {leaf: weight for leaf, weight in vector.items() if simplified(weight) is not ZERO}
 
 
-def _merged(operation: Callable[..., Expr], *vectors: Combination) -> Combination:
+def _merged(operation: Callable[..., Expr], *vectors: Weights) -> Weights:
     """The operation on each leaf's coefficients."""
     leaves = dict.fromkeys(leaf for vector in vectors for leaf in vector)
     return _without_zeros(
@@ -241,17 +233,17 @@ def _read(graph: Graph) -> LinearForm:
     def known(node: Expr) -> bool:
         return _is_known(node, counters)
 
-    def called(oracle: Oracle, answer: Expr, argument: Expr, factor: Expr = ONE) -> Combination:
+    def called(oracle: Oracle, answer: Expr, argument: Expr, factor: Expr = ONE) -> Weights:
         calls[answer] = Call(oracle, answer, linear(argument), factor)
         return {answer: ONE}
 
-    def scaled(factor: Expr, vector: Expr) -> Combination:
+    def scaled(factor: Expr, vector: Expr) -> Weights:
         weight, gain = separated(factor, known)
         inner = linear(vector) if gain is ONE else called(Oracle.GAIN, gain * vector, vector, gain)
         return _merged(lambda own: weight * own, inner)
 
     @cache
-    def linear(node: Expr) -> Combination:
+    def linear(node: Expr) -> Weights:
         kind, args = node.op, node.args
         vectors = [argument for argument in args if argument.shape == Shape.VECTOR]
         if node.shape < Shape.VECTOR:
@@ -297,16 +289,16 @@ def _read(graph: Graph) -> LinearForm:
     return replace(form, counters={e: new for e, new in counters.items() if e in used})
 
 
-Row: TypeAlias = NDArray[Any]
+Coordinates: TypeAlias = NDArray[Any]
 """A vector, as its coordinates in some basis. The entries may be floats or exact numbers."""
 
 
 def play(
     form: LinearForm,
-    state: Mapping[Expr, Row],
-    answer: Callable[[Call, Row], Row],
+    state: Mapping[Expr, Coordinates],
+    answer: Callable[[Call, Coordinates], Coordinates],
     value: Callable[[Expr], Any] = approximate,
-) -> tuple[dict[Expr, Row], Row]:
+) -> tuple[dict[Expr, Coordinates], Coordinates]:
     """The state after one round, and the round's output.
 
     `state` has x and each vector of the state. `answer` takes a call and its argument, and `value`
@@ -315,7 +307,7 @@ def play(
     leaves = dict(state)
     zero = value(number(0)) * state[ITERATE]
 
-    def combined(vector: Combination) -> Row:
+    def combined(vector: Weights) -> Coordinates:
         return sum((leaves[leaf] * value(weight) for leaf, weight in vector.items()), zero)
 
     for call in form.calls:
@@ -323,6 +315,6 @@ def play(
     return {entry: combined(new) for entry, new in form.following.items()}, combined(form.output)
 
 
-def started(form: LinearForm, first: Row) -> dict[Expr, Row]:
+def started(form: LinearForm, first: Coordinates) -> dict[Expr, Coordinates]:
     """The state before round 1, where x is `first`."""
     return {entry: first if entry is ITERATE else np.zeros_like(first) for entry in form.following}

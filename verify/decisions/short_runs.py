@@ -12,9 +12,9 @@ from theory.expressions import Expr, Role
 from theory.expressions import operations as op
 from theory.expressions.evaluation import Evaluator
 from theory.settings import Statement, smooth
-from verify.analysis import finite_horizons
 from verify.analysis.linear_form import NotLinear, linear_form
-from verify.analysis.worst_functions import Program
+from verify.analysis.worst_cases import BONUSES, examples
+from verify.analysis.worst_cases.estimation import Estimation
 from verify.decisions.instances import Instance, assumptions
 from verify.decisions.long_runs import Batch
 from verify.decisions.targets import Target, is_gaining, survived
@@ -116,9 +116,9 @@ def _ratios(target: Target, instance: Instance, horizon: int) -> Iterator[float]
             with suppress(Unproved, InputError, np.linalg.LinAlgError):
                 with smooth_multipliers.precision(horizon):
                     span = span_of(statement, instance.known, horizon, measure, from_gap)
-                    program = Program(span, from_gap)
-                solution = program.solve(finite_horizons.BONUSES[0])
-                for example in finite_horizons.examples(
+                    program = Estimation(span, from_gap)
+                solution = program.solve(BONUSES[0])
+                for example in examples(
                     program, solution, instance.known, horizon, instance.radius
                 ):
                     with suppress(Unproved):

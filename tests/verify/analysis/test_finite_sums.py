@@ -203,7 +203,7 @@ def test_the_theorem_says_what_it_assumes():
     _, out, _ = run("analyze saga --on finite-sum --each --n 5")
     text = " ".join(out.split())
     assert "Let each loss be μ-strongly convex too" in text
-    assert "E[‖x[T + 1] - u‖²] ≤" in text
+    assert "E[‖x[T + 1] - x*‖²] ≤" in text
 
 
 @rule(step="1/(4*L)")

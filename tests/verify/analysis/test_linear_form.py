@@ -1,5 +1,4 @@
 from fractions import Fraction
-from itertools import islice
 
 import numpy as np
 import pytest
@@ -58,7 +57,10 @@ def test_the_form_plays_as_the_graph_does(method):
     graph, x = method.graph({}), np.array([1.0, -2.0])
     memory, state = dict.fromkeys(graph.remembered, 0.0), started(form, x)
     whole = graph.whole.transform(lambda n: op.SIN(*n.args) if n.op is op.FULL_GRADIENT else n)
-    for t, this in enumerate(islice(form.rounds(), 8), start=1):
+    counters = dict.fromkeys(form.counters, op.ZERO)
+    for t in range(1, 9):
+        this = form.substitute({op.ROUND: number(t), **counters})
+        counters = this.counters
         known = {op.ROUND: t, op.ITERATE: x, op.GRADIENT: np.sin(x), **memory}
         step, *values = map(Evaluator(known | settings.definitions), whole.args)
         assigned = dict(zip(dict(graph.assigned), values, strict=True))

@@ -9,8 +9,8 @@ from theory.catalogue import find_smooth_method
 from theory.claims import Claim
 from theory.expressions.operations import ROUND
 from theory.settings import resolve
-from verify.analysis.lyapunov.potentials import PotentialSearch, Template
 from verify.analysis.lyapunov.scaled import scaled
+from verify.analysis.lyapunov.search import GoalSearch, Template
 from verify.analysis.lyapunov.windows import Window
 from verify.analysis.semidefinite import Budget
 from verify.analysis.sublinear.ladder import goal_for
@@ -21,7 +21,7 @@ def least_constant(name, order, degree):
     method = scaled(resolve(Claim(id="rate", method=rule, on="convex", bound=0), rule, {}))
     template = Template(tuple(map(Fraction, range(degree + 1))), method.settled[0])
     goal = goal_for(method, ROUND**order, None)
-    search = PotentialSearch(partial(Window, method), goal, template, Budget())
+    search = GoalSearch(partial(Window, method), goal, template, Budget())
     solution = search.program.minimise(search.constant)
     return solution and solution.value(search.constant)
 

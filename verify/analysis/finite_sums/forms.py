@@ -1,12 +1,13 @@
 """Mean inner products before and after a step, as quadratic forms in the kernel's own vectors."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from fractions import Fraction
 from itertools import product
 from operator import mul
 
-from flint import fmpq_mat
+from flint import fmpq
 
 from theory.errors import InputError
 from theory.expressions import Expr, Shape
@@ -14,6 +15,7 @@ from theory.expressions import operations as op
 from verify.analysis.lyapunov.clocks import OutOfReach
 from verify.analysis.lyapunov.notation import written_sum
 from verify.analysis.lyapunov.vectors import Form, Sum, Vector, atom
+from verify.analysis.semidefinite.affine import ONE, Equations
 from verify.kernel.exact_numbers import fraction, rational
 from verify.kernel.proofs import terms
 from verify.kernel.proofs.language import quantity
@@ -111,32 +113,29 @@ class Forms:
         return {self.atoms[pair[pair[0] == "u"]]: fraction(weight) for pair, weight in form.items()}
 
     def _at_rest(self, names: list[str], known: Mapping[Expr, Fraction]) -> dict[Expr, Fraction]:
-        """The values that a step leaves as they are, if the other vectors have the known ones."""
-        atoms, steps = list(map(self.vector, names)), list(map(self._next, names))
-        begun = {
-            own: sum(
-                (w * known.get(k, 0) for k, w in self._next(name, "first step").items()), Fraction()
-            )
-            for name, own in zip(names, atoms, strict=True)
-        }
-        both = {**known, **begun}
-        if all(
-            sum(w * both.get(k, 0) for k, w in step.items()) == begun[own]
-            for own, step in zip(atoms, steps, strict=True)
-        ):
-            return begun
-        moved = [
-            [rational(Fraction(a is b) - step.get(b, 0)) for b in atoms]
-            for a, step in zip(atoms, steps, strict=True)
-        ]
-        pushed = [
-            [rational(sum((w * known.get(k, 0) for k, w in step.items()), Fraction()))]
-            for step in steps
-        ]
-        if not fmpq_mat(moved).det():
-            raise OutOfReach("a part of its state never forgets where it started")
-        values = fmpq_mat(moved).solve(fmpq_mat(pushed)).entries()
-        return dict(zip(atoms, map(fraction, values), strict=True))
+        """The values that a step leaves as they are, if the other vectors have the known ones.
+
+        Where there are many, they are those after the first step.
+        """
+        places = {self.vector(name): place for place, name in enumerate(names, 1)}
+
+        def solved(*axioms: str) -> dict[Expr, Fraction] | None:
+            equations = Equations()
+            for axiom, (place, name) in product(axioms, enumerate(names, 1)):
+                row = defaultdict(Fraction, {place: Fraction(-1)})
+                for own, weight in self._next(name, axiom).items():
+                    row[places.get(own, ONE)] += weight * (
+                        1 if own in places else known.get(own, 0)
+                    )
+                equations.add({k: rational(weight) for k, weight in row.items()})
+            if not equations.consistent or len(equations.solved) < len(names):
+                return None
+            return {k: fraction(equations.solved[v].get(ONE, fmpq())) for k, v in places.items()}
+
+        for axioms in (["later step"], ["first step", "later step"]):
+            if (found := solved(*axioms)) is not None:
+                return found
+        raise OutOfReach("a part of its state never forgets where it started")
 
     def _deviation_at_rest(self) -> Fraction:
         """That of the table, as so many times the row's gradient at the optimum."""

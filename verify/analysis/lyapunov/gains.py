@@ -19,12 +19,14 @@ from theory.expressions.evaluation import Evaluator, approximate
 from theory.expressions.printing import written
 from verify.analysis.lyapunov.clocks import OutOfReach
 from verify.analysis.lyapunov.vectors import Vector
+from verify.analysis.semidefinite.rounding import outward
 from verify.kernel import intervals as iv
 from verify.kernel.enclosures import enclose
 
 NARROW_DIGITS = 12
 """An irrational number is enclosed to so many digits, which costs less than a solver resolves."""
 WIDE_DIGITS = 2
+LEAST_RADIUS = Fraction(5, 10**9)
 
 Monomials: TypeAlias = dict[tuple[Expr, ...], Fraction]
 """A sum of products. In each, the factors that are constants come last."""
@@ -103,9 +105,8 @@ def enclosure(factor: Expr, first: int) -> Enclosure:
             raise OutOfReach(f"its coefficient {written(factor)} has no bound")
         raise UnboundedGain("a gain that is not linear has no plain bound")
     low, high = float(interval.low), float(interval.high)
-    unit = Fraction(10) ** (math.ceil(math.log10(max(high - low, 1e-6))) - WIDE_DIGITS)
-    ends = math.floor(round(low / unit, 6)) * unit, math.ceil(round(high / unit, 6)) * unit
-    radius = max((ends[1] - ends[0]) / 2, unit / 2)
+    ends = outward(low, high, WIDE_DIGITS, max(high - low, 1e-6))
+    radius = max((ends[1] - ends[0]) / 2, LEAST_RADIUS)
     return Enclosure((ends[0] + ends[1]) / 2, radius, radius)
 
 

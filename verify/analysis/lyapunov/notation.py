@@ -83,6 +83,9 @@ class Notation:
         names = (name for name, own in self.p.definitions.items() if own == formula)
         return next(names, None) or self.define(f"{letter}_{len(self.p.definitions)}", formula)
 
+    def number(self, value: Fraction) -> str:
+        return self._short(operand(value))
+
     def times(self, a: str, b: str) -> str:
         return product(self._short(a), b)
 

@@ -19,9 +19,9 @@ from theory.expressions.printing import written
 from theory.settings import Statement, smooth
 from verify.analysis.linear_form import (
     Call,
-    Combination,
     LinearForm,
     Oracle,
+    Weights,
     play,
     started,
     stated_form,
@@ -185,7 +185,7 @@ def _before(value: Expr) -> Expr:
 def _in_units(form: LinearForm, like_gradients: frozenset[Expr], smoothness: Expr) -> LinearForm:
     large = {*like_gradients, *(call.answer for call in form.of(Oracle.GRADIENT))}
 
-    def converted(vector: Mapping[Expr, Expr], target: Expr = ITERATE) -> Combination:
+    def converted(vector: Mapping[Expr, Expr], target: Expr = ITERATE) -> Weights:
         return {k: v * smooth.L ** ((k in large) - (target in large)) for k, v in vector.items()}
 
     calls = [

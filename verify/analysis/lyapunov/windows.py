@@ -8,7 +8,7 @@ from typing import NamedTuple
 from theory.expressions import Expr
 from theory.expressions import operations as op
 from theory.expressions.operations import GRADIENT, ITERATE
-from verify.analysis.linear_form import Call, Combination, Oracle
+from verify.analysis.linear_form import Call, Oracle, Weights
 from verify.analysis.lyapunov.clocks import Clock, OutOfReach
 from verify.analysis.lyapunov.gains import Gain
 from verify.analysis.lyapunov.notation import unused
@@ -183,7 +183,7 @@ class Window:
         leaves = {entry: self.entry(entry, offset - 1) for entry in form.following}
         this, earlier = self.rounds[offset], list[Call]()
 
-        def combined(vector: Combination) -> Vector:
+        def combined(vector: Weights) -> Vector:
             return self._combined(vector, offset, leaves)
 
         for call in form.calls:
@@ -214,7 +214,7 @@ class Window:
                 atom(output), Relation(combined(form.output), Reason.RULE, offset, ("output",))
             )
 
-    def _combined(self, vector: Combination, offset: int, leaves: dict[Expr, Vector]) -> Vector:
+    def _combined(self, vector: Weights, offset: int, leaves: dict[Expr, Vector]) -> Vector:
         return added(leaves[k] * self.clock.ratio(v, offset) for k, v in vector.items())
 
     def _proximal(self, call: Call, offset: int, point: str, argument: str) -> Proximal:

@@ -21,8 +21,8 @@ from verify.analysis.lyapunov.combinations import require
 from verify.analysis.lyapunov.contraction import Rate
 from verify.analysis.lyapunov.induction import UNITS, Goal, Induction, Lyapunov
 from verify.analysis.lyapunov.notation import operand
-from verify.analysis.lyapunov.potentials import PotentialSearch, Template
 from verify.analysis.lyapunov.premises import premises
+from verify.analysis.lyapunov.search import GoalSearch, Template
 from verify.analysis.lyapunov.windows import Measure
 from verify.analysis.rates.steady import Steady
 from verify.analysis.semidefinite import Affine, Budget, Program
@@ -135,7 +135,7 @@ def proof_for(method: Steady) -> Callable[[Derivation], None] | None:
     goal, budget = Goal(measure, start, op.ONE, rate=Rate(bound.rate, bound.degree)), Budget(WORK)
     plain = Template((Fraction(0),), method.first, gradients=False)
     for template in (plain, wider := plain._replace(gradients=True), wider._replace(memory=True)):
-        search = PotentialSearch(method.window, goal, template, budget)
+        search = GoalSearch(method.window, goal, template, budget)
         search.program.require_zero(search.constant - 1)
         search.program.require_zero(search.floor - bound.weights.get(smooth.SIGMA, 0))
         if solution := search.program.solve(simple=list(search.function.values())[::-1]):

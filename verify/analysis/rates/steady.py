@@ -8,7 +8,7 @@ from functools import cached_property
 from theory.expressions import Expr, number
 from theory.expressions import operations as op
 from theory.expressions.algebra import folded
-from verify.analysis.linear_form import Combination, Oracle
+from verify.analysis.linear_form import Oracle, Weights
 from verify.analysis.lyapunov import premises
 from verify.analysis.lyapunov.clocks import Clock, OutOfReach
 from verify.analysis.lyapunov.cones import Cone, Subspace
@@ -115,7 +115,7 @@ class SteadyWindow(Window):
         if any(p.scaled_length.degree > 0 for r in self.rounds.values() for p in r.proximals):
             raise OutOfReach("the length of its proximal step changes")
 
-    def _combined(self, vector: Combination, offset: int, leaves: dict[Expr, Vector]) -> Vector:
+    def _combined(self, vector: Weights, offset: int, leaves: dict[Expr, Vector]) -> Vector:
         terms: dict[tuple[Expr, ...], Vector] = defaultdict(Sum)
         for leaf, weight in vector.items():
             if not self.clock.time and weight.has(op.ROUND):

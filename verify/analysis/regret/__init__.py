@@ -1,7 +1,7 @@
 """Regret bounds for all T, on any convex domain, for linear rules and those with a gain that fades.
 
-`units` scales the rule, `rounds` gives a round as numbers, `potentials` seeks a Lyapunov function,
-and `derivations` writes the proof, with `equations` and `notation`. `stated` writes and reads a
+`units` scales the rule, `rounds` gives a round as numbers, `search` seeks a Lyapunov function,
+and `derivations` writes the proof, with `rule_steps` and `notation`. `stated` writes and reads a
 claim's assumptions. Where there is no proof, `counterexamples` asks the falsifier.
 """
 
@@ -31,11 +31,12 @@ from theory.settings import ONLINE, Statement, online
 from verify.analysis.answers import Answer, Question, proved, undecided
 from verify.analysis.linear_form import NotLinear
 from verify.analysis.lyapunov.clocks import OutOfReach
-from verify.analysis.regret import counterexamples, derivations, potentials
-from verify.analysis.regret.notation import unused
-from verify.analysis.regret.potentials import Potential
+from verify.analysis.lyapunov.notation import numeral, unused
+from verify.analysis.regret import counterexamples, derivations, search
+from verify.analysis.regret.notation import taken_by
+from verify.analysis.regret.search import RegretLyapunov
 from verify.analysis.regret.stated import ALPHA, assumptions_of, read_off
-from verify.analysis.regret.units import SCALE, Method, in_units
+from verify.analysis.regret.units import SCALE, OnlineMethod, rescaled
 from verify.analysis.renaming import with_free_names
 from verify.verdicts import Verdict
 
@@ -66,7 +67,7 @@ def _theorem(question: Question) -> Answer:
     scaled, size = _with_scale(values)
     method = _most_general(question.method, question.readings, scaled, values, Fraction(1))
     size = size if method.scales else op.ONE
-    if found := potentials.best(method, _weights(size)):
+    if found := search.best(method, _weights(size)):
         return _judged(found, size)
     return undecided(ONLINE.name, "no Lyapunov function was found, which is no sign that it fails")
 
@@ -84,7 +85,7 @@ def seek_proof(statement: Statement) -> Claim | None:
         stated = read_off(statement, _values(rule, claim.parameters))
         readings = choose_readings(rule, claim.readings)
         method = _most_general(rule, readings, stated.scaled, stated.values, stated.steepest)
-        found = potentials.best(method, *stated.goal(method.scales))
+        found = search.best(method, *stated.goal(method.scales))
     except InputError:
         return None
     if not found:
@@ -132,27 +133,27 @@ def _most_general(
     scaled: Mapping[Expr, Expr],
     values: Mapping[Expr, Expr],
     steepest: Fraction | None,
-) -> Method:
+) -> OnlineMethod:
     """For every factor of the step and every G, as far as the rule allows."""
     ways = [(own, most) for most in (None, steepest) for own in (scaled, values)]
     for own, most in ways[:-1]:
         try:
-            return in_units(rule, readings, own, most)
+            return rescaled(rule, readings, own, most)
         except OutOfReach:
             continue
-    return in_units(rule, readings, values, steepest)
+    return rescaled(rule, readings, values, steepest)
 
 
-def _weights(size: Expr) -> potentials.Cost:
+def _weights(size: Expr) -> search.Cost:
     near = folded(size).value or Fraction(f"{approximate(size):.12g}")
     return np.array([1 / near, near])
 
 
-def _judged(found: Potential, size: Expr) -> Answer:
+def _judged(found: RegretLyapunov, size: Expr) -> Answer:
     method = found.search.method
-    a = unused("a", method) if method.scales else ""
+    a = unused("a", taken_by(method)) if method.scales else ""
     assumptions, definitions = assumptions_of(method, a)
-    first, second = (written(number(own)) for own in found.constants)
+    first, second = map(numeral, found.constants)
     over, times = (f"/{a}", f"*{a}") if a else ("", "")
     bound = folded(parse(f"({first}*D**2{over} + {second}{times}*G**2)*sqrt(T)", "the bound"))
     theorem = Claim(

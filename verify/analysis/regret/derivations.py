@@ -1,4 +1,4 @@
-"""A potential, written out as the proof of a regret bound."""
+"""A Lyapunov function, written out as the proof of a regret bound."""
 
 import math
 from collections.abc import Hashable, Iterable, Mapping
@@ -7,26 +7,26 @@ from theory.expressions.operations import GRADIENT
 from theory.proofs.derivations import Derivation, Fact
 from theory.proofs.momentum import ROUNDS, SO_FAR, inverse_roots
 from theory.settings.online import STEP
-from verify.analysis.regret.equations import Equations
-from verify.analysis.regret.notation import Notation, Vectors
-from verify.analysis.regret.potentials import Cost, Inequality, Potential
+from verify.analysis.regret.notation import RegretNotation, Vectors
 from verify.analysis.regret.rounds import AWAY, MOVE
+from verify.analysis.regret.rule_steps import RuleSteps
+from verify.analysis.regret.search import Cost, Inequality, RegretLyapunov
 from verify.analysis.regret.units import affine
 
 
-def write(potential: Potential, scale: str, taken: Iterable[str], p: Derivation) -> None:
+def write(found: RegretLyapunov, scale: str, taken: Iterable[str], p: Derivation) -> None:
     """`scale` is the step's factor in the claim, if any, and `taken` has the claim's names."""
-    _Proof(potential, scale, taken, p).write()
+    _Proof(found, scale, taken, p).write()
 
 
-class _Proof(Notation):
+class _Proof(RegretNotation):
     def __init__(
-        self, potential: Potential, scale: str, taken: Iterable[str], p: Derivation
+        self, found: RegretLyapunov, scale: str, taken: Iterable[str], p: Derivation
     ) -> None:
-        super().__init__(p, potential.search.method, scale, taken)
-        self.potential, self.search = potential, potential.search
-        self.equations, self.rounds = Equations(self), f"{self.search.first} <= t <= T"
-        self.matrix, names = potential.values(self.search.matrix), self.search.names
+        super().__init__(p, found.search.method, scale, taken)
+        self.found, self.search = found, found.search
+        self.equations, self.rounds = RuleSteps(self), f"{self.search.first} <= t <= T"
+        self.matrix, names = found.values(self.search.matrix), self.search.names
         self.now = self.define("V", self.function(self.vectors(names, later=True)))
         self.frozen = self.define("W", self.function(self.vectors(names)))
         with p.given(ROUNDS):
@@ -140,10 +140,10 @@ class _Proof(Notation):
         with p.given(ROUNDS):
             at_u = p.axiom("normal at u")
         at_x = self.normal_at_x()
-        weights = [self.potential.solution.value(search.step.multipliers[key]) for key in "ux"]
+        weights = [self.found.solution.value(search.step.multipliers[key]) for key in "ux"]
         for weight, fact in zip(weights, (at_u, at_x), strict=True):
             uses += [f"{self.number(weight)}*{r}" * fact] if weight else []
-        partner = self.added(zip(weights, ("(next(x) - u)", f"({MOVE})"), strict=True))
+        partner = self.weighted(zip(weights, ("(next(x) - u)", f"({MOVE})"), strict=True))
         uses.append(equations[STEP].inside(f"dot(_, {partner})"))
         after = self.vectors(search.names, later=True)
         for name in search.steps + search.directions:
@@ -168,7 +168,7 @@ class _Proof(Notation):
         search = self.search
         if not search.excess.size:
             return ""
-        matrix = self.potential.values(search.excess) * search.change
+        matrix = self.found.values(search.excess) * search.change
         return f" + {self.r}*({self.form(matrix, search.steps, self.vectors(search.steps))})"
 
     def roots(self) -> tuple[Fact, Fact]:
@@ -241,10 +241,10 @@ class _Proof(Notation):
         rows, equations, sectors = self.equations.played(search.early, vectors, magnified=False)
         uses = self.combination(search.bounded, vectors, f"1{over}{over}", self.bounds | sectors)
         if self.method.points:
-            weight = self.number(self.potential.solution.value(search.bounded.multipliers["x"]))
+            weight = self.number(self.found.solution.value(search.bounded.multipliers["x"]))
             stepped = equations[STEP].inside(f"dot(_, {MOVE}){over}")
             uses += [weight * self.normal_at_x(), weight * stepped]
-        matrix, after = self.potential.values(search.size), self.vectors(entries, later=True)
+        matrix, after = self.found.values(search.size), self.vectors(entries, later=True)
         size = self.define("S", self.form(matrix, entries, after))
         for name in entries:
             context = self.form(matrix, entries, after | {name: f"_{over}"})
@@ -277,14 +277,14 @@ class _Proof(Notation):
         self, found: Inequality, vectors: Vectors, unit: str, premises: Mapping[Hashable, Fact] = {}
     ) -> list[Fact]:
         """Its squares, and those of its premises that are given, each times the unit."""
-        solution = self.potential.solution
+        solution = self.found.solution
         weighted = [
             (solution.value(multiplier), premises[name])
             for name, multiplier in found.multipliers.items()
             if name in premises
         ]
         for weight, row in found.squares(solution):
-            vector = self.added((own, vectors[name]) for name, own in row.items())
+            vector = self.weighted((own, vectors[name]) for name, own in row.items())
             weighted.append((weight, self.p.axiom("squared norm", v=vector)))
         return [f"{self.number(weight)}*{unit}" * fact for weight, fact in weighted if weight]
 
@@ -302,4 +302,4 @@ class _Proof(Notation):
 
     def cost(self, cost: Cost) -> str:
         sizes = "D**2", f"({self.scaled('G')})**2"
-        return self.added(zip(self.potential.values(cost), sizes, strict=True))
+        return self.weighted(zip(self.found.values(cost), sizes, strict=True))

@@ -1,40 +1,38 @@
-"""The names and formulas in which a regret proof speaks of a potential."""
+"""The names and formulas in which a regret proof speaks of a Lyapunov function."""
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from fractions import Fraction
 from typing import TypeAlias
 
 import numpy as np
 
-from theory.expressions import Expr, number
+from theory.expressions import Expr
 from theory.expressions import operations as op
 from theory.expressions.operations import GRADIENT
 from theory.expressions.printing import written
 from theory.proofs.derivations import Derivation
 from theory.settings import ONLINE
-from verify.analysis.regret.potentials import Exact
+from verify.analysis.lyapunov.notation import Notation
 from verify.analysis.regret.rounds import AWAY
-from verify.analysis.regret.units import SCALE, Method
+from verify.analysis.regret.search import Exact
+from verify.analysis.regret.units import SCALE, OnlineMethod
 
 Vectors: TypeAlias = dict[Hashable, str]
 """The formula for each vector of an inequality."""
 
-_LONGEST_NUMBER = 40
-"""A longer one gets a name, so that a sum of many stays a formula of moderate length."""
 
-
-def unused(name: str, method: Method, more: Iterable[str] = ()) -> str:
-    """A name like this one that means nothing yet."""
+def taken_by(method: OnlineMethod) -> set[str]:
+    """The names that have a meaning in any claim about it."""
     state = dict(method.rule.graph(method.readings).assigned)
-    while name in (*ONLINE.inputs, *ONLINE.constants, *method.rule.defaults, *state, *more):
-        name += "_"
-    return name
+    return {*ONLINE.inputs, *ONLINE.constants, *method.rule.defaults, *state}
 
 
-class Notation:
-    def __init__(self, p: Derivation, method: Method, scale: str, taken: Iterable[str]) -> None:
+class RegretNotation(Notation):
+    def __init__(
+        self, p: Derivation, method: OnlineMethod, scale: str, taken: Iterable[str]
+    ) -> None:
         """`scale` is the step's factor in the claim, if any, and `taken` has the claim's names."""
-        self.p, self.method, self._taken = p, method, tuple(taken)
+        super().__init__(p, {*taken, *taken_by(method)})
+        self.method = method
         self.state = method.rule.graph(method.readings).state
         self.a = self.define("a", scale) if "(" in scale else scale or "1"
         self.r = self.define("r", written(method.root))
@@ -42,11 +40,6 @@ class Notation:
         for point in (entry for entry in method.entries if entry in method.points):
             offset = f"where(t == 0, 0, {point.label} - next(x))"
             self._labels[point] = self.define(f"{point.label}_offset", offset)
-
-    def define(self, letter: str, formula: str) -> str:
-        name = unused(letter, self.method, self._taken)
-        self.p.define(**{name: formula})
-        return name
 
     def vectors(self, names: Iterable[Hashable], later: bool = False) -> Vectors:
         """Before the round or after it, and times a if they are like gradients."""
@@ -64,30 +57,15 @@ class Notation:
         self, matrix: Exact, names: Sequence[Hashable], vectors: Mapping[Hashable, str]
     ) -> str:
         texts = [vectors[name] for name in names]
-        return self.added(
+        return self.weighted(
             (matrix[i, i], f"norm({texts[i]})**2")
             if i == j
             else (2 * matrix[i, j], f"dot({texts[i]}, {texts[j]})")
             for i, j in zip(*np.triu_indices(len(texts)), strict=True)
         )
 
-    def added(self, terms: Iterable[tuple[Fraction, str]]) -> str:
-        signed = (
-            ("- " if weight < 0 else "+ ")
-            + (text if abs(weight) == 1 else f"{self.number(abs(weight))}*{text}")
-            for weight, text in terms
-            if weight
-        )
-        return " ".join(signed).removeprefix("+ ") or "0"
-
     def scaled(self, text: str) -> str:
         return text if self.a == "1" else f"{self.a}*{text}"
-
-    def number(self, value: Fraction) -> str:
-        text = written(number(value))
-        if len(text) > _LONGEST_NUMBER:
-            return self.define(f"c_{len(self.p.definitions)}", text)
-        return text if text.replace(".", "").isdigit() else f"({text})"
 
     def text(self, node: Expr) -> str:
         """A part of the rule's graph, with the state's names for its values."""

@@ -9,7 +9,7 @@ from theory.expressions import Expr
 from theory.expressions.algebra import folded
 from theory.expressions.operations import ONE
 from theory.settings.online import STEP
-from verify.analysis.regret.units import Enclosure, Method, Term
+from verify.analysis.regret.units import Approach, OnlineMethod, Summand
 
 AWAY, MOVE = "x - u", "next(x) - x"
 
@@ -19,7 +19,7 @@ class Deviation(NamedTuple):
 
     factor: Expr
     leaf: Expr
-    enclosure: Enclosure
+    approach: Approach
 
 
 class Part(NamedTuple):
@@ -31,10 +31,10 @@ class Part(NamedTuple):
 
 
 @dataclass
-class Round:
+class UnitRound:
     """Any round from `first` on. Unless it is `rooted` its units have no r."""
 
-    method: Method
+    method: OnlineMethod
     first: int
     rooted: bool
     parts: dict[Expr, list[Part]] = field(init=False)
@@ -46,21 +46,21 @@ class Round:
             del rows[STEP]
         self.parts = {name: [self._part(name, term) for term in row] for name, row in rows.items()}
         rests = (part.rest for row in self.parts.values() for part in row if part.weight)
-        self.deviations = [own for own in dict.fromkeys(rests) if not own.enclosure.is_exact]
+        self.deviations = [own for own in dict.fromkeys(rests) if not own.approach.is_exact]
 
     def row(self, name: Expr) -> dict[Hashable, Fraction]:
         """The step or an entry after the round, as multiples of the leaves and the deviations."""
         row: dict[Hashable, Fraction] = {MOVE: Fraction(-1)} if name in self.method.points else {}
         for _, weight, rest in self.parts[name]:
-            row[rest.leaf] = row.get(rest.leaf, 0) + weight * rest.enclosure.limit
+            row[rest.leaf] = row.get(rest.leaf, 0) + weight * rest.approach.limit
             if rest in self.deviations:
                 row[rest] = row.get(rest, 0) + weight
         return row
 
-    def _part(self, name: Expr, term: Term) -> Part:
+    def _part(self, name: Expr, term: Summand) -> Part:
         method, factor = self.method, self.method.coefficient(name, term, self.rooted)
-        enclosure = method.enclosure(factor, self.first)
-        exact, weight, rest = factor, enclosure.limit, term.gain
-        if not enclosure.is_exact:
+        approach = method.approach(factor, self.first)
+        exact, weight, rest = factor, approach.limit, term.gain
+        if not approach.is_exact:
             exact, weight, rest = ONE, Fraction(1), folded(factor * term.gain)
-        return Part(exact, weight, Deviation(rest, term.leaf, method.enclosure(rest, self.first)))
+        return Part(exact, weight, Deviation(rest, term.leaf, method.approach(rest, self.first)))

@@ -14,15 +14,16 @@ from theory.expressions.evaluation import Evaluator
 from theory.expressions.printing import written
 from theory.settings import Statement, online
 from verify.analysis.lyapunov.clocks import OutOfReach
-from verify.analysis.regret.potentials import Cost
-from verify.analysis.regret.units import SCALE, Method, schedule_of
+from verify.analysis.lyapunov.notation import numeral
+from verify.analysis.regret.search import Cost
+from verify.analysis.regret.units import SCALE, OnlineMethod, schedule_of
 
 ALPHA = op.PARAMETER.named("alpha")
 _D, _G = online.DISTANCE, online.CONSTANTS["G"]
 _LONG_RUN = 1e30
 
 
-def assumptions_of(method: Method, a: str) -> tuple[dict[str, str], dict[str, str]]:
+def assumptions_of(method: OnlineMethod, a: str) -> tuple[dict[str, str], dict[str, str]]:
     """A theorem's assumptions, each under what it says of every round, and its definition of a."""
     assumptions, definitions = {}, {}
     for parameter, value in method.values.items():
@@ -36,7 +37,7 @@ def assumptions_of(method: Method, a: str) -> tuple[dict[str, str], dict[str, st
             test = f"peak({name}) <= {text} <= least({name})"
         assumptions[f"{name} == {text}"] = test
     if method.steepest:
-        gentle = f"G <= {written(number(method.steepest))}"
+        gentle = f"G <= {numeral(method.steepest)}"
         assumptions[gentle] = gentle
     return assumptions, definitions
 

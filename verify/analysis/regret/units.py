@@ -17,16 +17,16 @@ import numpy as np
 from online_convex.data.rows import Array
 from theory.expressions import Expr, number
 from theory.expressions import operations as op
-from theory.expressions.algebra import folded, simplified
+from theory.expressions.algebra import folded, offset, simplified
 from theory.expressions.evaluation import Evaluator
 from theory.expressions.operations import GRADIENT, HORIZON, ITERATE, ONE, ROUND, ZERO
 from theory.expressions.printing import written
 from theory.methods.rule import Rule
 from theory.settings.online import STEP
-from verify.analysis.linear_form import Combination, LinearForm, Oracle, line_of, linear_form
+from verify.analysis.linear_form import LinearForm, Oracle, Weights, line_of, linear_form
 from verify.analysis.lyapunov.clocks import OutOfReach, exponent_of
-from verify.analysis.lyapunov.gains import range_of
-from verify.analysis.semidefinite.rounding import simplest_between
+from verify.analysis.lyapunov.gains import decays, range_of
+from verify.analysis.semidefinite.rounding import outward, simplest_between
 
 SCALE = op.LOCAL.named("a")
 """The step's constant factor, where the theorem holds for every value of it."""
@@ -35,7 +35,7 @@ STARTS = 1, 2, 3, 4, 6, 8, 11, 16, 23, 32, 45, 64, 90, 128
 """The roots of the rounds from which a Lyapunov function is tried."""
 
 _ROUNDS = np.array(sorted({2, 3, *(k**2 for k in STARTS), *(10**k for k in range(5, 13))}), float)
-"""Those in which a factor is looked at. Its enclosure is a guess, which the proof has to show."""
+"""Those in which a factor is looked at. Its approach is a guess, which the proof has to show."""
 _LATE = 1e26
 _ROUNDING = 1e-12
 _DIGITS = 3
@@ -50,7 +50,7 @@ class Unit(NamedTuple):
     root: int
 
 
-class Term(NamedTuple):
+class Summand(NamedTuple):
     """A leaf, times a coefficient in t and the parameters, times a gain that is not linear or 1."""
 
     coefficient: Expr
@@ -58,7 +58,9 @@ class Term(NamedTuple):
     leaf: Expr
 
 
-class Enclosure(NamedTuple):
+class Approach(NamedTuple):
+    """How a factor nears its limit."""
+
     limit: Fraction
     apart: tuple[Fraction, Fraction]
     """The range of the factor less its limit."""
@@ -71,10 +73,10 @@ class Enclosure(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Method:
+class OnlineMethod:
     rule: Rule
     readings: Mapping[str, str]
-    rows: Mapping[Expr, list[Term]]
+    rows: Mapping[Expr, list[Summand]]
     """For the step and each vector of the state. The leaves are g and the state before."""
     points: frozenset[Expr]
     """The entries that hold a point, such as the last x. Each counts as its distance from x."""
@@ -106,14 +108,14 @@ class Method:
         known = op.TOGETHER(*own).substitute(self.values)
         tests = known.find(*op.COMPARISONS, *_EXTREMES)
         later = self.root.substitute({ROUND: ROUND + 1})
-        tests += [op.AT_MOST(power.args[0] * later, self.root) for power in decays(known)]
+        tests += [op.AT_MOST(power.args[0] * later, self.root) for power in steady_decays(known)]
         changes = np.zeros(len(_ROUNDS) - 1, bool)
         for test in tests:
             outcomes = _in_rounds(op.AT_MOST(*test.args) if test.op in _EXTREMES else test)
             changes |= outcomes[1:] != outcomes[:-1]
         return float(_ROUNDS[1:][changes].max(initial=1))
 
-    def coefficient(self, name: Expr, term: Term, rooted: bool) -> Expr:
+    def coefficient(self, name: Expr, term: Summand, rooted: bool) -> Expr:
         """That of a term in a row, in these units, or unless `rooted` in those without r."""
         own, leaf, factor = self.units[name], self.units[term.leaf], term.coefficient
         powers = {SCALE: own.scale - leaf.scale, self.root: (own.root - leaf.root) * rooted}
@@ -121,7 +123,7 @@ class Method:
             factor = factor * base if power > 0 else factor / base if power else factor
         return factor
 
-    def enclosure(self, factor: Expr, first: int) -> Enclosure:
+    def approach(self, factor: Expr, first: int) -> Approach:
         """Of a factor in these units, in the rounds from `first` on."""
         limit, ranges = _sampled(factor.substitute(self.values), self.steepest)
         kept = first <= _ROUNDS
@@ -129,15 +131,15 @@ class Method:
         apart[np.abs(apart) <= _ROUNDING * abs(limit)] = 0
         fading = apart * _in_rounds(self.root)[kept, None]
         fades = np.abs(fading[-1]).max() <= 2 * np.abs(fading[-3]).max()
-        return Enclosure(limit, _outward(apart), _outward(fading) if fades else None)
+        return Approach(limit, _outward(apart), _outward(fading) if fades else None)
 
 
-def in_units(
+def rescaled(
     rule: Rule,
     readings: Mapping[str, str],
     values: Mapping[Expr, Expr],
     steepest: Fraction | None = None,
-) -> Method:
+) -> OnlineMethod:
     """It raises `NotLinear` or `OutOfReach` if there are no such units."""
     rows, points = _without_x(_rows(linear_form(rule, readings)), values)
     terms = [(name, term) for name, row in rows.items() for term in row]
@@ -154,7 +156,7 @@ def in_units(
     values = _that_matter(values, known, gains, steepest)
     root = _root(known.substitute(values))
 
-    def powers(term: Term) -> tuple[float, float] | None:
+    def powers(term: Summand) -> tuple[float, float] | None:
         """Those of a and of 1/r with which a term goes in the long run, unless it vanishes."""
         coefficient = term.coefficient.substitute(values).substitute({clock: ROUND})
         late = Evaluator({ROUND: np.array([1, 1, 4]) * _LATE, SCALE: np.array([1.0, 2, 1])})
@@ -177,10 +179,12 @@ def in_units(
             fitting[falls.count(0)] = units
     if not fitting:
         raise OutOfReach(_ONLY_ROOTS)
-    method = Method(rule, readings, rows, points, fitting[max(fitting)], values, root, steepest)
+    method = OnlineMethod(
+        rule, readings, rows, points, fitting[max(fitting)], values, root, steepest
+    )
     for name, term in terms:
         for factor in (term.gain, method.coefficient(name, term, rooted=True)):
-            if not method.enclosure(factor, 1).fading:
+            if not method.approach(factor, 1).fading:
                 raise _blamed(rule, readings, factor, "does not near a fraction as fast as 1/√t")
     return method
 
@@ -196,16 +200,16 @@ def _choices(entries: list[Expr], scales: bool) -> Iterator[dict[Expr, Unit]]:
         )
 
 
-def _rows(form: LinearForm) -> dict[Expr, list[Term]]:
+def _rows(form: LinearForm) -> dict[Expr, list[Summand]]:
     gains = {call.answer: call for call in form.of(Oracle.GAIN)}
 
-    def terms(vector: Combination) -> Iterator[Term]:
+    def terms(vector: Weights) -> Iterator[Summand]:
         for leaf, weight in vector.items():
             if call := gains.get(leaf):
                 for inner, gain, own in terms(call.argument):
-                    yield Term(folded(weight * inner), folded(call.factor * gain), own)
+                    yield Summand(folded(weight * inner), folded(call.factor * gain), own)
             elif simplified(weight) is not ZERO:
-                yield Term(weight, ONE, leaf)
+                yield Summand(weight, ONE, leaf)
 
     moved = form.following[ITERATE]
     rows = {STEP: list(terms(moved | {ITERATE: moved.get(ITERATE, ZERO) - 1}))}
@@ -220,8 +224,8 @@ def _rows(form: LinearForm) -> dict[Expr, list[Term]]:
 
 
 def _without_x(
-    rows: Mapping[Expr, list[Term]], values: Mapping[Expr, Expr]
-) -> tuple[dict[Expr, list[Term]], frozenset[Expr]]:
+    rows: Mapping[Expr, list[Summand]], values: Mapping[Expr, Expr]
+) -> tuple[dict[Expr, list[Summand]], frozenset[Expr]]:
     """The rows once x is taken from each point, and those points. They must be x in round 1."""
 
     def sums(name: Expr, leaves: Collection[Expr]) -> dict[Expr, Array]:
@@ -240,7 +244,7 @@ def _without_x(
             if not np.allclose(moves, name in points and gain is ONE, rtol=0, atol=_ROUNDING):
                 raise OutOfReach("it moves without a gradient, so its path depends on where 0 is")
 
-    def after_the_start(term: Term) -> Term:
+    def after_the_start(term: Summand) -> Summand:
         tests = (t for t in term.coefficient.find(*op.COMPARISONS) if t.variables == {ROUND})
         outcomes = {test: folded(test.substitute({ROUND: number(2)})) for test in tests}
         return term._replace(coefficient=folded(term.coefficient.substitute(outcomes)))
@@ -261,14 +265,10 @@ def _root(coefficients: Expr) -> Expr:
     raise OutOfReach(_ONLY_ROOTS)
 
 
-def decays(formula: Expr) -> list[Expr]:
+def steady_decays(formula: Expr) -> list[Expr]:
     """Its powers b^(t + k), with a number 0 < b < 1 and a whole k ≥ -1."""
-    found = []
-    for power in formula.find(op.POWER):
-        base, (slope, shift) = folded(power.args[0]).value, affine(power.args[1])
-        if base and 0 < base < 1 == slope == shift.denominator and shift >= -1:
-            found.append(power)
-    return found
+    shifts = {power: offset(power.args[1], ROUND) for power in decays(formula)}
+    return [p for p, k in shifts.items() if k is not None and k.denominator == 1 and k >= -1]
 
 
 def schedule_of(step: Expr) -> Expr:
@@ -341,9 +341,4 @@ def _sampled(factor: Expr, steepest: Fraction | None) -> tuple[Fraction, Array]:
 
 
 def _outward(values: Array) -> tuple[Fraction, Fraction]:
-    """Short decimals around them."""
-    low, high = values.min(), values.max()
-    if not (size := max(-low, high)):
-        return Fraction(0), Fraction(0)
-    unit = Fraction(10) ** (math.floor(math.log10(size) + 1e-6) + 1 - _DIGITS)
-    return math.floor(round(low / unit, 4)) * unit, math.ceil(round(high / unit, 4)) * unit
+    return outward(values.min(), values.max(), _DIGITS, np.abs(values).max() * (1 + 1e-5) or 1)

@@ -13,6 +13,7 @@ from online_convex.data.rows import Array
 
 LONGEST_PIVOT = 1200
 """In bits. A formula has no room for much longer numbers."""
+ROOT_DIGITS = 4
 SINGULAR = 1e-14
 """An eigenvalue this far below the largest entry is lost in floats."""
 
@@ -27,6 +28,22 @@ def shortest_decimal(low: float, high: float) -> Fraction:
     while (value := math.ceil(Fraction(low) / unit) * unit) > high:
         unit /= 10
     return value
+
+
+def outward(low: float, high: float, digits: int, size: float) -> tuple[Fraction, Fraction]:
+    """Decimals around two floats, to so many digits of `size`. A float's own error is ignored."""
+    unit = Fraction(10) ** (math.ceil(math.log10(size)) - digits)
+    return math.floor(round(low / unit, 4)) * unit, math.ceil(round(high / unit, 4)) * unit
+
+
+def root_between(square: Fraction) -> tuple[Fraction, Fraction]:
+    """Short decimals around the root, or the root itself twice."""
+    root = Fraction(math.isqrt(square.numerator), math.isqrt(square.denominator))
+    if root**2 == square:
+        return root, root
+    unit = Fraction(10) ** (math.ceil(math.log10(square) / 2) - ROOT_DIGITS)
+    low = math.isqrt(math.floor(square / unit**2)) * unit
+    return low, low + unit
 
 
 def simplest_between(low: Fraction, high: Fraction) -> Fraction:

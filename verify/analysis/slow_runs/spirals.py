@@ -6,12 +6,13 @@ the function's height from both sides, and the spiral lies on a function if some
 
 import math
 from fractions import Fraction
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from online_convex.data.rows import Array
 from verify.analysis.answers import SlowProblem
-from verify.analysis.linear_form import Row
 from verify.analysis.slow_runs.dynamics import (
     Dynamics,
     decimal,
@@ -29,6 +30,8 @@ FADED = 1e-3
 ROOM = 1e-7
 """The part of the height that must be left, so that the spiral survives rounding."""
 _FIRST_LAGS = 8
+
+Complex: TypeAlias = NDArray[Any]
 
 
 def slowest(dynamics: Dynamics, beaten: float) -> SlowProblem | None:
@@ -69,7 +72,7 @@ def slowest(dynamics: Dynamics, beaten: float) -> SlowProblem | None:
     )
 
 
-def _largest(z: Row, slopes: Row, smoothness: float) -> tuple[int, float] | None:
+def _largest(z: Complex, slopes: Complex, smoothness: float) -> tuple[int, float] | None:
     """The place of the largest z that lies on a convex function, and that function's height."""
     # A few lags rule out most of them, and the others are tried one by one.
     low, high = _heights(z, slopes, smoothness, np.arange(1, _FIRST_LAGS + 1))
@@ -84,7 +87,7 @@ def _largest(z: Row, slopes: Row, smoothness: float) -> tuple[int, float] | None
     return None
 
 
-def _heights(z: Row, slopes: Row, smoothness: float, lags: Row) -> tuple[Array, Array]:
+def _heights(z: Complex, slopes: Complex, smoothness: float, lags: Complex) -> tuple[Array, Array]:
     """The range of c for which the triples (w, slope·w, c|w|²) at w = z^k interpolate."""
     w, slope = np.exp(np.log(z)[:, None] * lags), slopes[:, None]
     change, fall = np.abs(slope * (1 - w)) ** 2 / (2 * smoothness), 1 - np.abs(w) ** 2

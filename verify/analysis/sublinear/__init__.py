@@ -7,7 +7,7 @@ from functools import partial
 
 from theory.claims import Claim
 from theory.errors import InputError
-from theory.expressions import Expr, number
+from theory.expressions import Expr
 from theory.expressions import operations as op
 from theory.expressions.algebra import simplified
 from theory.expressions.formulas import parse
@@ -27,7 +27,6 @@ from verify.verdicts import Verdict
 def answer(question: Question, on: str) -> Answer:
     if on == smooth.NONCONVEX and smooth.has_penalty(question.method.graph(question.readings)):
         return undecided(on, "it calls prox, which is analysed only on convex functions")
-    question = _with_sigma_put_in(question)
     statement = question.statement(on)
     try:
         found = _theorem(question, on)
@@ -63,15 +62,6 @@ def _theorem(question: Question, on: str) -> Answer:
         return replace(quiet, details={"noise": loud.reason if loud else "no bound was found"})
     files = {**quiet.files, **{f"{key}noise": content for key, content in loud.files.items()}}
     return replace(quiet, theorem=loud.theorem, files=files, details={"noise": loud.reason})
-
-
-def _with_sigma_put_in(question: Question) -> Question:
-    """A step that names σ would make every theorem one about noise."""
-    sigma, parameters = op.NAME.named("sigma"), dict(question.parameters)
-    for name, default in question.method.defaults.items():
-        if (value := parse(parameters.get(name, default), f"parameter {name}")).has(sigma):
-            parameters[name] = written(value.substitute({sigma: number(question.sigma or 0)}))
-    return replace(question, parameters=parameters)
 
 
 def _most_general(question: Question, on: str, noisy: bool) -> Scaled:

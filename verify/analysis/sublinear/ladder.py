@@ -16,8 +16,8 @@ from verify.analysis.linear_form import Oracle
 from verify.analysis.lyapunov.clocks import OutOfReach, exponent_of
 from verify.analysis.lyapunov.combinations import TooEarly
 from verify.analysis.lyapunov.induction import Goal, Lyapunov
-from verify.analysis.lyapunov.potentials import PotentialSearch, Template, power
 from verify.analysis.lyapunov.scaled import Scaled
+from verify.analysis.lyapunov.search import GoalSearch, Template, power
 from verify.analysis.lyapunov.windows import Measure, Window
 from verify.analysis.semidefinite import Budget, Solution
 
@@ -42,7 +42,7 @@ class Rung(NamedTuple):
     """A search that succeeded."""
 
     order: Fraction
-    search: PotentialSearch
+    search: GoalSearch
     solution: Solution
     simplest: Template
     """The first template that gave this order."""
@@ -169,22 +169,18 @@ def _templates(method: Scaled, order: Fraction, shift: Fraction | None) -> list[
     ]
 
 
-def _searches(
-    method: Scaled, goal: Goal, order: Fraction, budget: Budget
-) -> Iterator[PotentialSearch]:
+def _searches(method: Scaled, goal: Goal, order: Fraction, budget: Budget) -> Iterator[GoalSearch]:
     for template in _templates(method, order, goal.shift):
         if search := _built(method, goal, template, budget):
             yield search
 
 
-def _built(
-    method: Scaled, goal: Goal, template: Template, budget: Budget
-) -> PotentialSearch | None:
+def _built(method: Scaled, goal: Goal, template: Template, budget: Budget) -> GoalSearch | None:
     if method.settled[0] > MOST_UNROLLED:
         raise OutOfReach(f"its rounds take one form only after more than {MOST_UNROLLED} of them")
     while template.first <= MOST_UNROLLED and budget.left > 0:
         try:
-            search = PotentialSearch(partial(Window, method), goal, template, budget)
+            search = GoalSearch(partial(Window, method), goal, template, budget)
         except TooEarly:
             template = template._replace(first=template.first + 1)
         else:

@@ -16,11 +16,11 @@ from numpy.typing import NDArray
 
 from theory.expressions.operations import GRADIENT
 from theory.settings.online import STEP
-from verify.analysis.regret.rounds import AWAY, MOVE, Deviation, Round
-from verify.analysis.regret.units import STARTS, Method, affine
+from verify.analysis.regret.rounds import AWAY, MOVE, Deviation, UnitRound
+from verify.analysis.regret.units import STARTS, OnlineMethod, affine
 from verify.analysis.semidefinite import Affine, Program, Solution
 from verify.analysis.semidefinite.program import Semidefinite
-from verify.analysis.semidefinite.rounding import shortest_decimal
+from verify.analysis.semidefinite.rounding import root_between, shortest_decimal
 from verify.kernel.exact_numbers import fraction
 
 Exact: TypeAlias = NDArray[Any]
@@ -29,7 +29,8 @@ Cost: TypeAlias = Exact
 
 SLACK = 0.003
 """How far above its least value the constant may lie, to leave room for rounding."""
-_GRID = 10**4
+LEAST_FORGETTING = 1e-4
+"""The least part of its size that the state is taken to lose in a round."""
 
 
 class Magnified(NamedTuple):
@@ -87,12 +88,12 @@ class Inequality:
         ]
 
 
-class Search:
+class RegretSearch:
     """For the rounds from `first` on. Before those, a round's regret is at most G D."""
 
-    def __init__(self, method: Method, first: int) -> None:
+    def __init__(self, method: OnlineMethod, first: int) -> None:
         self.method, self.first, self.program = method, first, Program()
-        self.round, self.entries = Round(method, first, rooted=True), method.entries
+        self.round, self.entries = UnitRound(method, first, rooted=True), method.entries
         self.steps = [entry for entry in self.entries if method.units[entry].root]
         self.directions = [entry for entry in self.entries if entry not in self.steps]
         self.names = [AWAY, *self.steps, *self.directions]
@@ -175,10 +176,10 @@ class Search:
         step.add_form(-1, inner, after)
         step.add_form(-self.change, self.excess, before[: len(self.steps)])
         for name, weight in zip(step.basis, along, strict=True):
-            if isinstance(name, Deviation) and name.enclosure.fading:
+            if isinstance(name, Deviation) and name.approach.fading:
                 step.add(weight, step[AWAY], step[Magnified(name)])
-                step.sector(name, name.leaf, name.enclosure.apart)
-                step.sector(Magnified(name), name.leaf, name.enclosure.fading)
+                step.sector(name, name.leaf, name.approach.apart)
+                step.sector(Magnified(name), name.leaf, name.approach.fading)
             else:
                 self.program.require_zero(weight)
         self.step_cost = step.cost()
@@ -213,13 +214,13 @@ class Search:
         If all entries are like steps, the cost is over r² = k t + s. The size after round t is then
         at most c (c + 1)/(k (t + c)) costs, with c = 2/(1 - ρ), which is less from some round on.
         """
-        early = Round(self.method, 1, rooted=False)
+        early = UnitRound(self.method, 1, rooted=False)
         self.size, self.shrinks = self._symmetric(len(self.entries)), _contraction(early)
         self.lag, costs = 2 / (1 - self.shrinks), 1 / (1 - self.shrinks)
         slope, shift = affine(self.method.root.args[0])
         faded = self.lag * (self.lag + 1) / slope / (self.first - 1 + self.lag)
         if self.steps and not self.directions and faded < costs / (slope + shift):
-            early, costs = Round(self.method, 1, rooted=True), faded
+            early, costs = UnitRound(self.method, 1, rooted=True), faded
         self.early = early
         moves = [MOVE] if self.method.points else []
         basis = [*moves, GRADIENT, *self.entries, *early.deviations]
@@ -229,13 +230,13 @@ class Search:
         own.add_form(self.shrinks, self.size, [own[name] for name in self.entries])
         own.add_form(-1, self.size, [own.vector(early.row(name)) for name in self.entries])
         for deviation in early.deviations:
-            own.sector(deviation, deviation.leaf, deviation.enclosure.apart)
+            own.sector(deviation, deviation.leaf, deviation.approach.apart)
         self.size_cost = own.cost()
         self.largest_size = self.size_cost * costs
         own.require()
 
 
-def _contraction(early: Round) -> Fraction:
+def _contraction(early: UnitRound) -> Fraction:
     """The state's spectral radius, which for an average is the best factor, or at least a half."""
     entries, radius = early.method.entries, 0.5
     for end in (0, 1) if entries else ():
@@ -246,27 +247,17 @@ def _contraction(early: Round) -> Fraction:
             for key, weight in (*early.row(name).items(), *((k, -v) for k, v in step.items())):
                 leaf, factor = key, Fraction(1)
                 if isinstance(key, Deviation):
-                    leaf, factor = key.leaf, key.enclosure.apart[end]
+                    leaf, factor = key.leaf, key.approach.apart[end]
                 matrix[i] += [float(weight * factor) * (leaf is entry) for entry in entries]
         radius = max(radius, np.abs(np.linalg.eigvals(matrix)).max())
-    return 1 - Fraction(f"{max(1 - radius, 1 / _GRID):.2g}")
-
-
-def root_between(square: Fraction) -> tuple[Fraction, Fraction]:
-    """Short decimals around the root, or the root itself twice."""
-    root = Fraction(math.isqrt(square.numerator), math.isqrt(square.denominator))
-    if root**2 == square:
-        return root, root
-    unit = Fraction(10) ** math.ceil(math.log10(square) / 2) / _GRID
-    low = math.isqrt(math.floor(square / unit**2)) * unit
-    return low, low + unit
+    return 1 - Fraction(f"{max(1 - radius, LEAST_FORGETTING):.2g}")
 
 
 @dataclass(frozen=True, eq=False)
-class Potential:
+class RegretLyapunov:
     """It shows that a times the regret is at most (c₁ D² + c₂ (a G)²) √T."""
 
-    search: Search
+    search: RegretSearch
     solution: Solution
 
     def values(self, unknowns: Exact) -> Exact:
@@ -277,20 +268,20 @@ class Potential:
         return self.values(self.search.constants)
 
 
-def best(method: Method, weights: Cost, limits: Cost | None = None) -> Potential | None:
-    """The potential whose constants, so weighted, add up to least. With `limits`, the first one
+def best(method: OnlineMethod, weights: Cost, limits: Cost | None = None) -> RegretLyapunov | None:
+    """The function whose constants, so weighted, add up to least. With `limits`, the first one
     whose constants are within those."""
     found, least, misses = None, math.inf, 0
     for root in (root for root in STARTS if root**2 >= method.settled):
-        search = Search(method, root**2)
+        search = RegretSearch(method, root**2)
         program, total = search.program, search.constants @ weights
         for room in () if limits is None else limits - search.constants:
             program.require_nonnegative(room)
         solution = program.solve() if limits is not None else program.minimise(total, SLACK)
         if solution and limits is not None:
-            return Potential(search, solution)
+            return RegretLyapunov(search, solution)
         if solution and solution.value(total) < least * (1 - 2 * SLACK):
-            found, least, misses = Potential(search, solution), float(solution.value(total)), 0
+            found, least, misses = RegretLyapunov(search, solution), float(solution.value(total)), 0
         elif found and (misses := misses + 1) == 2:
             break
         if method.knows_horizon or (root == 1 and not (search.round.deviations or search.steps)):
@@ -298,7 +289,7 @@ def best(method: Method, weights: Cost, limits: Cost | None = None) -> Potential
     return found and _tidied(found, weights)
 
 
-def _tidied(found: Potential, weights: Cost) -> Potential:
+def _tidied(found: RegretLyapunov, weights: Cost) -> RegretLyapunov:
     """With short constants: those that the slack may hide if they can be had, or else larger."""
     search, constants = found.search, found.constants
     rooms = Fraction(SLACK) * (constants @ weights) / weights
@@ -307,5 +298,5 @@ def _tidied(found: Potential, weights: Cost) -> Potential:
         for unknown, low, high in zip(search.constants, lows, highs, strict=True):
             program = program.where(unknown - shortest_decimal(low, high))
         if solution := program.solve(sparse=[search.step.multipliers["x"]]):
-            return Potential(search, solution)
+            return RegretLyapunov(search, solution)
     return found

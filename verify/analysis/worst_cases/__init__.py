@@ -12,7 +12,7 @@ from theory.expressions import Expr
 from theory.expressions import operations as op
 from theory.expressions.printing import written
 from theory.settings import Statement, smooth
-from verify.analysis.worst_functions import Found, Program
+from verify.analysis.worst_cases.estimation import Estimation, Solved
 from verify.kernel import interpolation, smooth_multipliers
 from verify.kernel.exact_numbers import ONE, ZERO, Value, as_exact, floats, rational
 from verify.kernel.interpolation import Example, Nearest, Triple
@@ -58,7 +58,7 @@ def bracket(statement: Statement, rounds: int) -> SmoothBracket:
     convex = statement.setting.name != smooth.NONCONVEX
     with smooth_multipliers.precision(rounds):
         span = span_of(statement, {}, rounds, statement.quantity, not convex)
-        program, certified, solved = Program(span, not convex), None, []
+        program, certified, solved = Estimation(span, not convex), None, []
         for bonus in BONUSES:
             solved.append(program.solve(bonus))
             multipliers, factor = program.multipliers(solved[-1])
@@ -107,7 +107,7 @@ class _Quadratic:
 
 
 def examples(
-    program: Program, found: Found, known: Mapping[Expr, Value], rounds: int, scale: float = 1
+    program: Estimation, found: Solved, known: Mapping[Expr, Value], rounds: int, scale: float = 1
 ) -> Iterator[Example]:
     """The solution's problem with its lengths times `scale`, and ever more room for rounding."""
 

@@ -14,7 +14,7 @@ from scipy import sparse
 from scipy.linalg import solve_triangular
 
 from online_convex.data.rows import Array
-from verify.analysis.interior_point import Constraints, Solution, maximise
+from verify.analysis.worst_cases.interior_point import Constraints, Iterate, maximise
 from verify.kernel.exact_numbers import as_exact, floats
 from verify.kernel.interpolation import Triple
 from verify.kernel.intervals import Unproved
@@ -34,14 +34,14 @@ _LEAST_PIVOT = 1e-3
 
 
 @dataclass(frozen=True)
-class Found:
+class Solved:
     """A solution, whose multipliers are those of the rows that were `chosen`."""
 
-    solution: Solution
+    solution: Iterate
     chosen: NDArray[np.intp]
 
 
-class Program:
+class Estimation:
     """The most that the span's quantity can be, if R is 1 or, `from_gap`, the initial gap is.
 
     The function's points come first and the penalty's next. The last number is the quantity.
@@ -132,7 +132,7 @@ class Program:
             near | (len(i) <= FEW_PAIRS), (self._leading, 0), constant_values=True
         )
 
-    def solve(self, bonus: float) -> Found:
+    def solve(self, bonus: float) -> Solved:
         """It starts from neighbours and the optimum, and adds the inequalities that are broken.
 
         The `bonus` is the room that the multipliers get, in units in which the quantity is near 1.
@@ -144,22 +144,22 @@ class Program:
             solution = maximise(self._rows[rows], limits[rows], gain, bonus, bonus / 10)
             if solution.numbers[-1] < 1 + TOLERATED:
                 gram, heights = self._steepest
-                return Found(solution._replace(gram=gram, numbers=np.append(heights, 1)), rows)
+                return Solved(solution._replace(gram=gram, numbers=np.append(heights, 1)), rows)
             breaches = np.pad(self._breaches(solution), (self._leading, 0)) * ~self._chosen
             worst = np.argsort(-breaches)[: len(rows)]
             if not breaches.max() > TOLERATED:
                 break
             self._chosen[worst[breaches[worst] > TOLERATED]] = True
-        return Found(solution, rows)
+        return Solved(solution, rows)
 
-    def _breaches(self, solution: Solution) -> Array:
+    def _breaches(self, solution: Iterate) -> Array:
         """By how much each inequality fails, over the room that the harmless runs have in it."""
         gram, heights = self._harmless
         room = self._rows.at(gram, np.append(heights, 0))[self._leading :]
         slack = self._rows.at(solution.gram, solution.numbers)[self._leading :]
         return (-slack).clip(min=0) / room.clip(min=1e-14)
 
-    def multipliers(self, found: Found) -> tuple[Multipliers, float]:
+    def multipliers(self, found: Solved) -> tuple[Multipliers, float]:
         """And the bound that they give."""
         weights = found.solution.multipliers * self._scales[found.chosen]
         weights /= weights[1 : self._leading].sum()
@@ -173,7 +173,7 @@ class Program:
         shares = as_exact(weights[1 : self._leading]).tolist()
         return Multipliers(function, penalty, shares), float(weights[0])
 
-    def triples(self, found: Found, caution: float) -> tuple[list[Triple], list[Triple], Array]:
+    def triples(self, found: Solved, caution: float) -> tuple[list[Triple], list[Triple], Array]:
         """The function's, the penalty's, and the start.
 
         Harmless runs are mixed in, until every inequality has `caution` times their room in it.

@@ -1,4 +1,4 @@
-"""The steps which show that the rule, with its parameters' values, plays a `Round`."""
+"""The steps which show that the rule, with its parameters' values, plays a `UnitRound`."""
 
 from collections.abc import Hashable, Iterator, Sequence
 from fractions import Fraction
@@ -15,14 +15,15 @@ from theory.proofs.derivations import Fact
 from theory.proofs.momentum import ROUNDS
 from theory.settings.online import STEP
 from verify.analysis.lyapunov.clocks import Clock, OutOfReach
-from verify.analysis.regret.notation import Notation, Vectors
-from verify.analysis.regret.potentials import Magnified, root_between
-from verify.analysis.regret.rounds import Deviation, Round
-from verify.analysis.regret.units import SCALE, affine, decays, schedule_of
+from verify.analysis.regret.notation import RegretNotation, Vectors
+from verify.analysis.regret.rounds import Deviation, UnitRound
+from verify.analysis.regret.search import Magnified
+from verify.analysis.regret.units import SCALE, affine, schedule_of, steady_decays
+from verify.analysis.semidefinite.rounding import root_between
 from verify.kernel.exact_numbers import fraction
 
 _DIGITS = 8
-"""Those of a bound on a power, which are many more than an enclosure has."""
+"""Those of a bound on a power, which are many more than an approach has."""
 
 
 class Played(NamedTuple):
@@ -33,8 +34,8 @@ class Played(NamedTuple):
     """That each deviation lies between two multiples of its leaf."""
 
 
-class Equations:
-    def __init__(self, notation: Notation) -> None:
+class RuleSteps:
+    def __init__(self, notation: RegretNotation) -> None:
         self.notation, self.p, self.method = notation, notation.p, notation.method
         self._values = {name: self._value(name, own) for name, own in self.method.values.items()}
         self._decay = cache(self._new_decay)
@@ -55,7 +56,7 @@ class Equations:
             p.remember(p.show(f"{a} > 0", fact.at(t="1")))
         return fact
 
-    def played(self, this: Round, vectors: Vectors, magnified: bool) -> Played:
+    def played(self, this: UnitRound, vectors: Vectors, magnified: bool) -> Played:
         """`vectors` has the leaves, and gains the deviations, if `magnified` also times r."""
         n, found = self.notation, Played({}, {}, {})
         with self.p.given(f"{this.first} <= t <= T"):
@@ -63,14 +64,16 @@ class Equations:
                 found.sectors.update(self._sectors(own, this.first, vectors, magnified))
             for name, parts in this.parts.items():
                 uses = []
-                for exact, weight, (factor, leaf, enclosure) in parts:
+                for exact, weight, (factor, leaf, approach) in parts:
                     if exact.value is None:
                         context = f"_*({n.text(factor)})*{vectors[leaf]}"
                         uses.append(self._equal(exact, weight).inside(context))
-                    if factor is not ONE and enclosure.is_exact:
-                        same = self._equal_on(factor, enclosure.limit, leaf, vectors[leaf])
+                    if factor is not ONE and approach.is_exact:
+                        same = self._equal_on(factor, approach.limit, leaf, vectors[leaf])
                         uses.append(n.number(weight) * same)
-                found.rows[name] = row = n.added((v, vectors[k]) for k, v in this.row(name).items())
+                found.rows[name] = row = n.weighted(
+                    (v, vectors[k]) for k, v in this.row(name).items()
+                )
                 left = "step" if name is STEP else n.vectors([name], later=True)[name]
                 left = f"{n.r}*{left}" if this.rooted and self.method.units[name].root else left
                 found.equations[name] = self._by_the_rule(left, row, uses, this.first)
@@ -108,7 +111,7 @@ class Equations:
         return p.rule(equation)
 
     def _with_values(self, factor: Expr) -> Iterator[Fact]:
-        """Equations that put the parameters' values into a factor, one after the other."""
+        """RuleSteps that put the parameters' values into a factor, one after the other."""
         for name, value in self.method.values.items():
             if factor.has(name):
                 hole = factor.substitute({name: op.NAME.named("_")})
@@ -134,7 +137,7 @@ class Equations:
         """That it is not negative. Plain arithmetic needs help with roots and powers."""
         p, text = self.p, self.notation.text
         known = size.substitute(self.method.values).substitute({SCALE: ONE})
-        if falls := [fact for power in decays(known) for fact in self._decay(power, first)]:
+        if falls := [fact for power in steady_decays(known) for fact in self._decay(power, first)]:
             hints = [p.rule(f"0 <= {text(simplified(known))}", *falls)]
         else:
             hints = self._by_coefficients(known, first) or list(self._other_roots(known, first))
@@ -156,7 +159,7 @@ class Equations:
         w = f"({n.r if has_root else 't'} - {least})"
         if has_root:
             p.remember(p.show(f"0 <= {w}", p.axiom("root", b=least, c=n.r)))
-        sums = (n.added((c, f"{w}**{k}") for k, c in enumerate(own)) for own in (above, below))
+        sums = (n.weighted((c, f"{w}**{k}") for k, c in enumerate(own)) for own in (above, below))
         return [p.show("0 <= ({})/({})".format(*sums))]
 
     def _other_roots(self, known: Expr, first: int) -> Iterator[Fact]:

@@ -51,7 +51,7 @@ Place = tuple[int, ...]
 Unknown = dict[tuple[Place, Fraction], Affine]
 
 
-class PotentialSearch:
+class GoalSearch:
     """The program for a template. Its unknowns `constant` and `floor` are the goal's C and D."""
 
     def __init__(
