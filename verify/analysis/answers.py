@@ -13,7 +13,7 @@ from theory.errors import InputError
 from theory.expressions import number
 from theory.expressions import operations as op
 from theory.expressions.evaluation import Evaluator
-from theory.expressions.formulas import Formula, parse
+from theory.expressions.formulas import Formula, parse, with_letters
 from theory.expressions.printing import readable, written
 from theory.methods.parameters import choose_readings
 from theory.methods.rule import Rule
@@ -142,12 +142,11 @@ def showing(found: Answer, theorem: Claim, name: str, gain: str = "", **more: An
     """
     if not found.theorem or not (file := check_proof(theorem).file):
         return found
-    words = {op.NAME.named(k): op.NAME.named(v) for k, v in (("t", "T"), ("distance_0", "R"))}
-    bound = readable(parse(found.theorem.bound, "the bound").substitute(words))
+    bound = readable(with_letters(found.theorem.bound, {"t": "T", "distance_0": "R"}))
     measure = "The mean square" if theorem.finite_sum else "The squared"
     sharpest = (
         f"{'Without noise, the squared' if name == 'floor' else measure} distance after T steps is "
-        f"at most {bound}. The theorem below gives up some of that factor for {gain}."
+        f"at most {bound}. The theorem below gives up some of that for {gain}."
     )
     files, details = {**found.files, name: file}, {"sharpest": sharpest} if gain else {}
     return replace(found, theorem=theorem, files=files, details=details, **more)

@@ -125,7 +125,7 @@ def test_a_proof_is_of_its_own_program_and_class_only():
 
 def test_noise_refutes_sgd_for_any_n_and_its_floor_is_bounded():
     found = answer("sgd", 10**9, sigma=2)
-    assert (found.verdict, set(found.files)) == ("refuted", {"", "floor"})
+    assert (found.verdict, set(found.files)) == ("refuted", {"", "floor", "rounder"})
     # On (w - b)²/20 the floor is α²σ²/(1 - (1 - αμ)²).
     exact = 4 / 16 / (1 - (1 - 1 / 40) ** 2)
     assert exact <= found.figures["floor"] <= 3 * exact

@@ -86,23 +86,19 @@ def _from_above(sums: Sums, low: float) -> Answer:
         return undecided(FINITE_SUM, f"no linear rate was sought, since {why[2] or why[0]}")
     if not found:
         return undecided(FINITE_SUM, "no Lyapunov function and no counterexample was found")
-    rate, larger = found.rate.base, rounder_rate(found.rate.base, (c for c, *_ in found.terms))
-    if not found.floor:
+    rate, sigma = found.rate.base, sums.question.sigma
+    if found.floor:
+        reason = f"the mean square distance falls to {numeral(found.floor)} σ*² or less"
+        figures = {} if sigma is None else {"floor": float(found.floor * sigma**2)}
+    else:
         reason = f"the root mean square distance shrinks by the factor {numeral(rate)} a step"
-        own = proved(_theorem(sums, found), f"{reason}, or faster", upper=float(rate))
-        rounder = larger and search.exact(Rate(larger), simple=True)
-        return (
-            showing(own, _theorem(sums, rounder), "rounder", "smaller numbers") if rounder else own
-        )
-    found = (search.exact(found.rate, simple=True) if larger else None) or found
-    reason = f"the mean square distance falls to {numeral(found.floor)} σ*² or less"
-    if (own := proved(_theorem(sums, found), reason)).verdict != Verdict.PROVED:
-        return own
-    sigma = sums.question.sigma
-    figures = {} if sigma is None else {"floor": float(found.floor * sigma**2)}
-    return replace(
-        own, verdict=Verdict.INCONCLUSIVE, figures=figures, files={"floor": own.files[""]}
-    )
+        reason, figures = f"{reason}, or faster", {"upper": float(rate)}
+    own = proved(_theorem(sums, found), reason, **figures)
+    if found.floor and own.files:
+        own = replace(own, verdict=Verdict.INCONCLUSIVE, files={"floor": own.files[""]})
+    larger = rounder_rate(rate, (weight for weight, *_ in found.terms))
+    rounder = larger and search.exact(Rate(larger), simple=True)
+    return showing(own, _theorem(sums, rounder), "rounder", "smaller numbers") if rounder else own
 
 
 def _theorem(sums: Sums, found: MeanLyapunov) -> Claim:
