@@ -71,7 +71,7 @@ def read(fields: Fields) -> Subject:
         return own
     if own.claim.id in LEDGER:
         raise InputError("a factor needs a statement of its own")
-    return _Faster(own.claim, own.method, own.settings, own.equations, str(fields.number("factor")))
+    return _Faster(own.claim, own.method, own.settings, str(fields.number("factor")))
 
 
 def check(fields: Fields, subject: Subject) -> tuple[str, list[str]]:

@@ -125,7 +125,7 @@ def check_parameters(settings: Settings) -> None:
             raise InputError(f"parameter {name} must be a number or a formula in t")
         enclose(simplified(value), always)
     for needed in settings.requirements:
-        if needed != positive_step("alpha"):
+        if needed.formula != positive_step("alpha").formula:
             test = simplified(needed.condition.substitute(settings.definitions))
             require(f"the requirement {needed.formula}", test, always)
 

@@ -31,22 +31,22 @@ from theory.expressions import operations as op
 from theory.expressions.formulas import Formula, parse, parse_number
 from theory.expressions.printing import written
 from theory.ledger import LEDGER
-from theory.methods.graph import ORACLES
 from theory.methods.parameters import Settings, choose_readings, choose_settings
 from theory.methods.programs import PROGRAMS
 from theory.methods.rule import Rule
 from theory.methods.rules import RULES
 from theory.settings import Statement, finite_sum, resolve
-from verify.kernel import stated_rules
+from verify.kernel import stated_methods, stated_rules
 from verify.kernel.exact_numbers import rational
 from verify.kernel.fields import Fields, items, text
 from verify.kernel.intervals import Unproved
 from verify.kernel.one_row import on_one_row
 
 MAX_SETTINGS = 64
+TABLES = ("parameters", "assumptions", "definitions", "readings")
+STATEMENT = ("on", "quantity", "bound", "equality", *TABLES)
 
 _WORDS = {Limit.NO_REGRET: "R(T)/T → 0", Limit.NO_GAP: "the expected gap tends to 0"}
-_TABLES = ("parameters", "assumptions", "definitions", "readings")
 _BUILT_IN = RULES | PROGRAMS
 
 
@@ -56,8 +56,6 @@ class Subject:
     method: Rule
     settings: tuple[Settings, ...]
     """Each choice of the listed parameters, under every reading that the claim speaks of."""
-    equations: tuple[str, ...] = ()
-    """The rule, if the file states it."""
 
     @property
     def limit(self) -> Limit | None:
@@ -123,11 +121,12 @@ class Subject:
         shared = ", ".join(f"{name}={value}" for name, value in values.items())
         # The ledger's definitions for a limit serve only the yardstick of measured runs.
         defined = {} if claim.limit and claim.id in LEDGER else claim.definitions
+        whose = " as the file states it" * isinstance(claim.method, Rule)
         lines = [
             f"Claim {claim.id}, {origin}. {claim.statement}",
-            f"Method: {self.method.name}" + (f", with {shared}." if shared else "."),
+            f"Method: {self.method.name}{whose}" + (f", with {shared}." if shared else "."),
+            *(stated_methods.describe(own, [{}]) if isinstance(own := claim.method, Rule) else ()),
             *([f"It is about every L-smooth, {claim.setting} function."] if claim.smooth else []),
-            *(f"The file states it: {equation}" for equation in self.equations),
             *(f"It assumes that {words}: {test}" for words, test in claim.assumptions.items()),
             *(f"It defines {k} = {v}" for k, v in defined.items()),
             f"It implies that {self.implied}",
@@ -166,9 +165,7 @@ def read_subject(fields: Fields) -> Subject:
         settings = [_unknown_parameters(claim, method, chosen) for chosen in every]
     else:
         settings = [choose_settings(method, c, constants, claim.finite_sum) for c in every]
-    is_stated = isinstance(claim.method, Rule)
-    own = stated_rules.equations(fields.part("statement")) if is_stated else []
-    return Subject(claim, method, tuple(settings), tuple(own))
+    return Subject(claim, method, tuple(settings))
 
 
 def _unknown_parameters(claim: Claim, method: Rule, chosen: Mapping[str, str]) -> Settings:
@@ -182,15 +179,23 @@ def _unknown_parameters(claim: Claim, method: Rule, chosen: Mapping[str, str]) -
     return Settings(values, readings, method.requirements)
 
 
-def require_ordered(claim: Claim) -> None:
-    """Stop at a definition that a reader of the file would apply where the checker does not."""
+def stated_claim(name: str, method: str | Rule, stated: Fields, **sides: Any) -> Claim:
+    """With the fields that proofs and certificates state alike."""
+    if not isinstance(equality := stated.content.get("equality", False), bool):
+        raise InputError("equality is true or false")
+    tables: dict[str, Any] = {key: stated.texts(key) for key in TABLES}
+    claim = Claim(id=name, method=method, equality=equality, **tables, **sides)
+    if claim.parameters and not claim.smooth:
+        raise InputError("a statement fixes parameters only on a smooth function")
+    # A reader of the file would apply these definitions where the checker does not.
     if claim.finite_sum and claim.quantity in (*claim.definitions, *method_of(claim).defaults):
         raise InputError(f"on a finite sum, {claim.quantity} cannot be given another meaning")
     for place, formula in enumerate(claim.definitions.values()):
         later = list(claim.definitions)[place:]
-        for name in claim.expression(formula).find(op.NAME):
-            if name.label in later:
-                raise InputError(f"{claim.id}: {name.label} is used before it is defined")
+        for used in claim.expression(formula).find(op.NAME):
+            if used.label in later:
+                raise InputError(f"{claim.id}: {used.label} is used before it is defined")
+    return claim
 
 
 def read_claim(fields: Fields) -> Claim:
@@ -205,7 +210,7 @@ def read_claim(fields: Fields) -> Claim:
     if "statement" not in fields.content:
         raise InputError(f"{name} is not in the ledger, so the file needs a statement")
     stated = fields.part("statement")
-    stated.only(("method", *stated_rules.FIELDS, "on", "quantity", "bound", "equality", *_TABLES))
+    stated.only(("method", *stated_rules.FIELDS, *STATEMENT))
     method: str | Rule = stated.text("method")
     if set(stated_rules.FIELDS) & set(stated.content):
         if not name.startswith(stated_rules.PREFIX):
@@ -213,35 +218,14 @@ def read_claim(fields: Fields) -> Claim:
         method = stated_rules.read_rule(stated, fields.part("parameters").content)
     elif method not in _BUILT_IN:
         raise unknown("built-in method", str(method), _BUILT_IN)
-    if not isinstance(equality := stated.content.get("equality", False), bool):
-        raise InputError("equality is true or false")
     on = stated.text("on") if "on" in stated.content else None
     online = method not in PROGRAMS and on != "finite-sum"
     quantity, limit = ("regret", Limit.NO_REGRET) if online else ("gap", Limit.NO_GAP)
-    bounded = {"bound", "quantity"} & set(stated.content) or on not in (None, "finite-sum")
-    claim = Claim(
-        id=name,
-        method=method,
-        on=on,
-        quantity=stated.text("quantity")
-        if "quantity" in stated.content
-        else ""
-        if on
-        else quantity,
-        bound=stated.text("bound") if bounded else 0,
-        limit=None if bounded else limit,
-        equality=equality,
-        assumptions=stated.texts("assumptions"),
-        definitions=stated.texts("definitions"),
-        readings=stated.texts("readings"),
-        parameters=stated.texts("parameters"),
-    )
-    if claim.parameters and not claim.smooth:
-        raise InputError("a statement fixes parameters only on a smooth function")
-    if claim.online and isinstance(method, Rule) and method.graph({}).whole.has(*ORACLES):
-        raise InputError("online, a rule sees only g and the loss")
-    require_ordered(claim)
-    return claim
+    if "quantity" in stated.content or on:
+        quantity = stated.text("quantity") if "quantity" in stated.content else ""
+    is_bound = {"bound", "quantity"} & set(stated.content) or on not in (None, "finite-sum")
+    side = {"bound": stated.text("bound")} if is_bound else {"bound": 0, "limit": limit}
+    return stated_claim(name, method, stated, on=on, quantity=quantity, **side)
 
 
 def about(claim: Claim, readings: Mapping[str, str]) -> dict[str, Any]:

@@ -81,7 +81,7 @@ def test_a_bias_that_fades_is_not_enclosed_as_one_that_lasts():
         ({"loss": "cubic"}, "unknown loss"),
         ({"box": {"v": [[1, 2], [1, 2]]}}, "1 pairs"),
         ({"statement": {"step": "__import__('os').getpid()"}}, "not arithmetic"),
-        ({"statement": {"step": "sum(g)"}}, "other rounds"),
+        ({"statement": {"step": "sum(g)"}}, "cannot use sum"),
         ({"statement": {"step": "old_w"}}, "old_w"),
     ],
     ids=str,

@@ -18,7 +18,7 @@ from theory.methods.graph import Law
 from theory.methods.parameters import choose_readings
 from theory.methods.programs import PROGRAMS
 from verify.falsifier.small_sums import seek_counterexample, settings_for
-from verify.kernel import expected_gap, recheck_content, stated_programs
+from verify.kernel import expected_gap, recheck_content, stated_rules
 from verify.kernel.exact_numbers import fraction
 from verify.kernel.fields import Fields
 from verify.kernel.moments import Moments, Work
@@ -113,9 +113,9 @@ def test_a_recurrence_has_only_the_roots_that_the_sequence_shows():
 )
 def test_a_stated_program_is_read_back_as_its_graph(method):
     graph = method.graph(choose_readings(method, {})).essential()
-    fields = Fields(stated_programs.stated(graph), "statement")
-    read = stated_programs.read_graph(fields, method.defaults)
-    assert stated_programs.stated(read) == fields.content
+    fields = stated_rules.stated(graph)
+    read = stated_rules.read_rule(Fields(fields | {"method": "m"}, ""), method.defaults).graph({})
+    assert stated_rules.stated(read) == fields
     assert (read.draws, read.whole.variables) == (graph.draws, graph.whole.variables)
     assert read.whole.find(op.BATCH_GRADIENT) == graph.whole.find(op.BATCH_GRADIENT)
 
@@ -135,7 +135,7 @@ def changed(statement=(), **fields):
 
 
 def test_a_certificate_states_the_program_and_fails_once_that_is_mended():
-    assert "drawn_i ~ subset(1)" in "\n".join(changed().lines)
+    assert "drawn.i is a draw: subset, of size 1" in "\n".join(changed().lines)
     mended = changed({"step": certificate()["statement"]["step"].replace("/2", "")})
     assert (changed().holds, mended.holds) == (True, False)
     assert "the expected gap tends to 0 with" in mended.reason
@@ -175,11 +175,11 @@ def test_what_does_not_refute_is_inconclusive(change, cause):
         ({"statement": {"step": "drawn_i*x"}}, "rows are out of place"),
         ({"statement": {"step": "batch_gradient(x, 1)"}}, "rows are out of place"),
         ({"statement": {"step": "old_table"}}, "a table is no vector"),
-        ({"statement": {"step": "loop_step*x"}}, "unknown name"),
+        ({"statement": {"step": "loop_step*x"}}, "cannot use k in its step"),
         ({"statement": {"step": "lookup(x)"}}, "takes 2 arguments"),
-        ({"statement": {"draws": {"i": {"subset": "x"}}}}, "unknown name"),
+        ({"statement": {"draws": {"i": {"subset": "x"}}}}, "cannot use x in a size"),
         ({"statement": {"draws": {"i": {"normal": "1"}}}}, "unknown law"),
-        ({"statement": {"loop": {"length": "2", "kept": "2"}}}, "unknown name"),
+        ({"statement": {"loop": {"length": "2", "kept": "2"}}}, "cannot use t in its step"),
         ({"claim": "saga/converges"}, "must begin own/"),
     ],
 )

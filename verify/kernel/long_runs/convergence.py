@@ -42,4 +42,4 @@ def read(fields: Fields) -> Convergence:
     if "factor" in fields.content:
         factor = fields.text("factor")
         factor = f"({factor})" if "/" in factor else factor
-    return Convergence(own.claim, own.method, own.settings, own.equations, factor)
+    return Convergence(own.claim, own.method, own.settings, factor)

@@ -19,6 +19,7 @@ from verify.kernel.proofs.facts import Known, obligations
 from verify.kernel.proofs.language import quantity
 from verify.kernel.proofs.premises import cases
 from verify.kernel.proofs.terms import t
+from verify.kernel.stated_methods import describe
 from verify.prover.filing import proof_file
 
 G, X, U = op.GRADIENT, op.ITERATE, terms.entry("u", Shape.VECTOR)
@@ -114,13 +115,17 @@ def test_a_product_of_one_factor_is_not_printed_as_a_square():
         recheck_content(stating(Graph(op.MULTIPLY(G))))
 
 
-def test_two_variables_of_a_method_cannot_have_one_name():
+def test_two_variables_of_a_method_are_never_printed_alike():
     (draw,) = SVRG.draws
     named = op.DRAW.named("step")
     graph = SVRG.rewritten(lambda value: value.substitute({draw.variable: named}))
     graph = replace(graph, draws=(replace(draw, variable=named),))
-    with pytest.raises(InputError, match="named step"):
-        recheck_content(stating(like_svrg(graph), **SUM))
+    printed = "\n".join(recheck_content(stating(like_svrg(graph), **SUM)).lines)
+    assert "inner.w - step*(batch_gradient(inner.w, drawn.step)" in printed
+    hiding = of_graphs(
+        "mine", {"d": 1}, {}, (), {(): Graph(op.PARAMETER.named("d") / op.DIMENSION)}
+    )
+    assert describe(hiding, [{}]) == ["  x ← x + d/d'"]
 
 
 def test_the_sides_of_a_claim_are_printed_as_they_are_read():
