@@ -8,15 +8,16 @@ its `options`, the libraries' `versions`, the `phases` with their power of ten i
 import shlex
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from theory.errors import InputError, unknown
 from theory.settings.patterns import PATTERN_LOSSES, Pattern, Phase, Schedule
 from verify import kernel
 from verify.falsifier.candidates import MAX_PERIOD
-from verify.falsifier.confirmation import Confirmation
-from verify.falsifier.screening import LEAST_ROUNDS
 from verify.kernel.fields import CERTIFICATE, Fields, items
+
+if TYPE_CHECKING:
+    from verify.falsifier.confirmation import Confirmation
 
 RECORD = replace(CERTIFICATE, name="optaudit-counterexample", noun="record")
 MAX_ROUNDS = 2**24
@@ -33,7 +34,7 @@ class Record:
 
 
 def content(
-    method: str, options: dict[str, str], found: Confirmation, versions: dict[str, str]
+    method: str, options: dict[str, str], found: "Confirmation", versions: dict[str, str]
 ) -> dict[str, Any]:
     pattern = found.pattern
     return RECORD.wrap({"method": method, "options": options, "versions": versions}) | {
@@ -66,6 +67,9 @@ def how_to_replay(path: Path, record: Record) -> InputError:
 
 
 def _record(fields: Fields) -> Record:
+    # `recheck` imports this module, and must need no Numba for a proof or a certificate.
+    from verify.falsifier.screening import LEAST_ROUNDS
+
     phases = tuple(map(_phase, items(fields.get("phases"), "phases", 64)))
     if {len(row) for _, row in phases} not in ({1}, {2}, {4}):
         raise InputError("the phases' gradients must all have length 1, 2 or 4")
