@@ -30,22 +30,38 @@ _SWITCHES = 512
 """So many rounds to switch in are tried, most of them late."""
 _ARRIVED = 1 / 8
 """Regret above this share of T may be that of a method which has yet to cross the interval."""
+_FALLEN = 100
+"""From 2¹⁶ to the farthest horizon, one over log T falls by about twice this factor."""
 _ONE = (op.DIMENSION, online.DISTANCE, online.SPAN, online.DIAMETER, online.BOUNDED)
 _CONSTANTS = dict.fromkeys((*_ONE, op.BUILT_IN.named("G")), op.ONE) | {online.CONVEXITY: op.ZERO}
 
 
 def far_horizons(claim: Claim) -> Attempt:
-    rule = find_rule(claim.method)
     with suppress(InputError, Unproved):
-        settings = formulas_of(rule, claim)
-        statement = resolve(claim, rule, settings.readings)
-        values = {k: v.substitute(_CONSTANTS) for k, v in settings.definitions.items()}
-        if statement.quantity is online.REGRET and not claim.limit:
-            bound = Bound(_with_unit_gradients(statement), values | _CONSTANTS)
-            bound.at(MEASURED[-1])
-            return _attempt(bound, statement.graph, values)
+        return _attempt(*_read(claim))
     needs = "a bound on regret in G, D, T, the parameters and the gradients' lengths"
     return Attempt(NAME, f"not tried, since that needs {needs}, for long runs of linear losses")
+
+
+def is_sublinear(claim: Claim) -> bool:
+    """Whether its bound over T is seen to fall on and on, if only as one over a logarithm."""
+    with suppress(InputError, Unproved):
+        bound, *_ = _read(claim)
+        return bool(bound.first_below(float(bound.at(2**16).low) / _FALLEN, 2**16, 1))
+    return False
+
+
+def _read(claim: Claim) -> tuple[Bound, Graph, dict[Expr, Expr]]:
+    """With the rule's graph and its parameters. It stops unless the bound is one of T alone."""
+    rule = find_rule(claim.method)
+    settings = formulas_of(rule, claim)
+    statement = resolve(claim, rule, settings.readings)
+    if statement.quantity is not online.REGRET or claim.limit:
+        raise Unproved("it is no bound on regret")
+    values = {k: v.substitute(_CONSTANTS) for k, v in settings.definitions.items()}
+    bound = Bound(_with_unit_gradients(statement), values | _CONSTANTS)
+    bound.at(MEASURED[-1])
+    return bound, statement.graph, values
 
 
 def _attempt(bound: Bound, graph: Graph, values: dict[Expr, Expr]) -> Attempt:

@@ -22,6 +22,7 @@ from theory.methods.parameters import Settings
 from theory.methods.rule import Rule
 from theory.settings.losses import LOSSES
 from theory.settings.patterns import Pattern
+from verify.decisions.long_games import is_sublinear
 from verify.falsifier.budget import Budget
 from verify.falsifier.certifying import certify
 from verify.falsifier.rule_probe import RuleProbe
@@ -77,7 +78,8 @@ def weigh(
         return Attempt(NAME, f"{words}, but {replay.reason}")
     rising = growth_exponent(horizons, regrets if claim.quantity == "regret" else replay.measured)
     rising = 1 if certificate and claim.quantity == "regret" else rising
-    if (rising or 0) > (growth_exponent(horizons, replay.bound) or 0) + LINEAR - ROOT:
+    gains = (rising or 0) > (growth_exponent(horizons, replay.bound) or 0) + LINEAR - ROOT
+    if gains or (certificate and is_sublinear(claim)):
         short = f"gains on the bound, though {horizons[-1]:,.0f} rounds are too few to pass it"
         return Attempt(NAME, f"{words}, and {claim.quantity} {short}", Verdict.INCONCLUSIVE)
     return Attempt(NAME, f"{words}, but the bound keeps up")

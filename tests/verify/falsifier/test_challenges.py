@@ -117,3 +117,8 @@ def test_growth_is_never_understated(formula, low, high):
     claim = Claim(id="c", method="adam", bound=formula)
     bound = resolve(claim, RULES["adam"], {}).bound
     assert growth(bound, settings) == pytest.approx((low, high))
+
+
+def test_linear_regret_casts_doubt_on_a_bound_that_saves_only_a_logarithm(ruling):
+    assert ruling("5*G*D*T/log(T + 1)").verdict == "inconclusive"
+    assert ruling("G*D*T/2 + 5*G*D*T/log(T + 1)").searches[-2].verdict is None

@@ -2,8 +2,9 @@
 
 import pytest
 
+from optaudit import rule
 from theory.errors import InputError
-from verify.kernel import recheck_content
+from verify.kernel import recheck_content, stated_rules
 from verify.kernel.fields import CERTIFICATE
 
 LINE = {"kind": "line", "constants": {"L": 1}, "horizon": 2, "start": 1, "optimum": 0}
@@ -92,3 +93,14 @@ def test_a_comment_is_not_printed_as_part_of_a_formula():
     assert found.holds
     assert other.holds
     assert "7" not in " ".join((*found.lines, *other.lines))
+
+
+def test_a_stated_rule_keeps_an_entry_that_never_reaches_its_step():
+    """In a claim's sum(G), a file without it would mean the largest gradient."""
+
+    @rule(alpha=0.1)
+    def counting(g, state, t, alpha):
+        state.G = t**2
+        return -alpha * g
+
+    assert stated_rules.stated(counting.graph({}))["memory"] == {"G": "t**2"}

@@ -163,3 +163,25 @@ def test_lean_rejects_a_false_rate_and_a_false_rule(tmp_path):
     assert faults == {"namespace Case1", "namespace Case2"}
     assert checked.returncode
     assert "sorryAx" in checked.stdout
+
+
+AWKWARD_SIDES = {
+    ("1/2", "2/3"): "(1 / 2 : K) ≤ 2 / 3",
+    ("-T**2", "(-T)**2 - 1"): "-T ^ 2 ≤ (-T) ^ 2 - 1",
+    ("-2**T", "0"): "-(2 : K) ^ T ≤ 0",
+    ("T**(1/3)", "T**(1/3) + 1"): "power T (1 / 3) ≤ power T (1 / 3) + 1",
+    ("where(T > 1/2, 1/3, 5)", "1/2"): "(if 1 / 2 < T then 1 / 3 else 5 : K) ≤ 1 / 2",
+    ("sum(1)*2", "2*sum(1)"): "(∑ t ≤ T, 1) * 2 ≤ 2 * (∑ t ≤ T, 1)",
+    ("least(alpha)", "alpha"): "min[t ≤ T] (alpha t) ≤ alpha T",
+}
+
+
+def test_what_lean_could_take_for_whole_numbers_or_regroup_is_stated_as_claimed(tmp_path):
+    claims = (
+        Claim(id="c", method="ogd", quantity=quantity, bound=bound, proof=lambda p: p.conclude())
+        for quantity, bound in AWKWARD_SIDES
+    )
+    text = exported(*(check_proof(claim).file for claim in claims))
+    assert re.findall(r"  Hypotheses K d T.*→\n  (.*)", claimed(text)) == [*AWKWARD_SIDES.values()]
+    if shutil.which("lean"):
+        assert lean(text, tmp_path).stdout == STANDARD_AXIOMS
