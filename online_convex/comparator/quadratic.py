@@ -8,13 +8,15 @@ from online_convex.data.rows import Array
 from online_convex.jobs import blas
 from online_convex.problems.domains import Domain
 
+_RIDGES = np.geomspace(1e-14, 100, 9)
+
 
 def solver(matrix: Array) -> Callable[[Array], Array]:
     """Solves with a positive semidefinite matrix. A trace of ridge copes with singular ones."""
     lapack = blas.lapack()
     diagonal = np.abs(np.diag(matrix))
     diagonal[diagonal == 0] = 1e-13 * diagonal.max() or 1.0
-    for ridge in np.geomspace(1e-14, 100, 9):
+    for ridge in _RIDGES:
         factor, failed = lapack.dpotrf(matrix + np.diag(ridge * diagonal), overwrite_a=True)
         if not failed:
             return lambda right: lapack.dpotrs(factor, right)[0]

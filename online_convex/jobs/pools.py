@@ -1,5 +1,6 @@
 """Where batches of jobs run: in this thread, in other threads, or in other processes."""
 
+import gc
 import os
 import pickle
 import signal
@@ -15,6 +16,7 @@ from typing import Any, TypeAlias
 
 from online_convex.jobs.blas import one_thread
 from theory.errors import InputError
+from theory.process_state import collect_rarely
 
 Advance: TypeAlias = Callable[[int], None]
 Work: TypeAlias = Callable[[Any, Advance], Any]
@@ -144,6 +146,7 @@ def _start_worker(parcel: bytes, parent: int) -> None:
             time.sleep(0.2)
         os._exit(1)
 
+    collect_rarely()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=end_with_the_parent, daemon=True).start()
     _parcels.append(parcel)
@@ -153,6 +156,7 @@ def _start_worker(parcel: bytes, parent: int) -> None:
 def _workers_work() -> Work:
     """Unpickled by the first batch, whose error reaches the caller, as an initializer's cannot."""
     work = pickle.loads(_parcels[0])
+    gc.freeze()  # loky collects garbage every second, and need not look through the imports.
     _parcels.clear()
     return work
 

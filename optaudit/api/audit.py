@@ -2,15 +2,15 @@
 
 import shlex
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from optaudit.api.case_runs import command_of, run_case, run_ledger
 from optaudit.api.proving import save_files
-from optaudit.api.simulating import converge, regret
 from optaudit.render import text
 from optaudit.render.pages import Page, Shown, claim_json
 from optaudit.render.progress import shown
@@ -20,21 +20,15 @@ from paper.experiments.judging import Outcome, judge_all
 from paper.experiments.ledger import EXPERIMENT_LEDGER, experiment_claims
 from paper.experiments.records import RECORDED
 from theory.arguments import explains_arguments
-from theory.catalogue import find_claim, find_rule
+from theory.catalogue import find_claim
 from theory.claims import Claim, require_distinct
 from theory.errors import InputError
 from theory.ledger import LEDGER
-from verify.analysis.finite_sums import slow_sums
-from verify.decisions import long_games, short_games
-from verify.decisions.proof_searches import seek_proof
-from verify.decisions.smooth_claims import SmoothTrial
 from verify.exact import examine, in_ledger
-from verify.falsifier import challenges, small_sums
-from verify.kernel import recheck_content
 from verify.measured.cases import Case, cases_for
 from verify.measured.results import Result
 from verify.rulings import CheckedRun, Ruling
-from verify.verdicts import Attempt, Verdict
+from verify.verdicts import Verdict
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -99,13 +93,17 @@ class Audit(Shown):
 
 @explains_arguments
 def check(
-    *claims: str | Claim, results: str | PathLike[str] | None = None, progress: bool = True
+    *claims: str | Claim,
+    results: str | PathLike[str] | None = None,
+    progress: bool = True,
+    draw: bool = False,
 ) -> Audit:
     """Judge claims: ids in the ledger, experiments, `FILE.py:NAME`, or `Claim`s. By default, all.
 
     A convergence claim is tried on generated and real data. For your own, a counterexample and a
     proof are sought too. A claim about an experiment is held against the runs in the folder
-    `results`, or those that come with optaudit.
+    `results`, or those that come with optaudit. With `draw`, the report's pictures are drawn while
+    the runs go on, which makes `write_report` quick.
     """
     trained: dict[ExperimentClaim, None] = {}
     named = {}
@@ -117,111 +115,77 @@ def check(
     require_distinct(named)
     if results is not None and not any(Path(results, name).is_dir() for name in EXPERIMENTS):
         raise InputError(f"{results} holds no runs. Name a folder that reproduce has written")
-    outcomes = judge_all(list(trained), RECORDED if results is None else Path(results))
-    return Audit(_rulings(named, progress), outcomes)
+    folder = RECORDED if results is None else Path(results)
+    rulings, outcomes = _ours([*filter(in_ledger, named)], [*trained], folder, progress, draw)
+    own = {claim: name for claim, name in named.items() if claim not in rulings}
+    rulings |= _own_rulings(own, progress)
+    return Audit(tuple(rulings[claim] for claim in named), outcomes)
 
 
-def _rulings(named: dict[Claim, str | Claim], progress: bool) -> tuple[Ruling, ...]:
-    plan = {claim: cases_for(claim) for claim in named}
-    total = len({(id(case), claim.method) for claim, cases in plan.items() for case in cases})
-    # The ledger's claims about a method share its runs.
-    results: dict[tuple[int, Any], Result] = {}
-    rulings = []
-    with shown(progress, "check") as report:
-        for claim, cases in plan.items():
-            own = [] if in_ledger(claim) else [claim]
-            spec = named[claim] if isinstance(named[claim], str) else "FILE.py:NAME"
-            runs = []
-            for case in cases:
-                key = (id(case), claim.method)
-                if key not in results:
-                    results[key] = _run(claim, case, own)
-                    if report:
-                        report(len(results), total)
-                command = _command(claim, case, ["--claim", str(spec)] if own else [])
-                result = results[key]
-                runs.append(CheckedRun(case, command, result, result.findings[claim.id]))
-            whole = shlex.join(["optaudit", "check", str(spec) if own else claim.id])
-            rulings.append(_ruling(claim, whole, runs))
-    return tuple(rulings)
+def _ours(
+    claims: Sequence[Claim],
+    trained: Sequence[ExperimentClaim],
+    folder: Path,
+    progress: bool,
+    draw: bool,
+) -> tuple[dict[Claim, Ruling], tuple[Outcome, ...]]:
+    """While the runs are being made, a thread judges the experiments, checks proofs and draws."""
 
+    def judged() -> tuple[Outcome, ...]:
+        outcomes = judge_all(trained, folder)
+        if draw:
+            from optaudit.render import report
+            from paper.overviews import OVERVIEWS
 
-def _run(claim: Claim, case: Case, own: list[Claim]) -> Any:
-    run: Any = regret if claim.online else converge
-    return run(claim.method, **case.options, parameters=case.parameters, claims=own, progress=False)
+            for name, (first, *_) in Audit((), outcomes).experiments.items():
+                report.overview(first, OVERVIEWS[name])
+        return outcomes
 
+    def ruled(claim: Claim, results: Sequence[Result]) -> Ruling:
+        runs = _checked(claim, cases_for(claim), results)
+        ruling = Ruling.of(f"optaudit check {claim.id}", runs, exact[claim].result(), ())
+        if draw:
+            from optaudit.render import report
 
-def _ruling(claim: Claim, command: str, runs: list[CheckedRun]) -> Ruling:
-    """A user's claim that neither its own proof nor a run has settled goes to the searches."""
-    trial = None if claim.online or in_ledger(claim) else SmoothTrial(claim)
-    if trial and claim.smooth:
-        families = trial.findings()
-        runs = [CheckedRun(Case({"problem": k}), command, None, found) for k, found in families]
-    ruling = Ruling.of(command, runs, examine(claim), ())
-    # On a smooth function, a run that breaks the claim can become a certificate.
-    is_broken = ruling.verdict == Verdict.CONTRADICTED
-    if in_ledger(claim) or ruling.verdict.exact or (is_broken and not trial):
+            report.panels(ruling)
         return ruling
-    searches = []
-    for attempt in _attacks(claim, trial) if trial else _online_attacks(claim, command, runs):
-        searches.append(attempt)
-        if attempt.verdict == Verdict.REFUTED or (attempt.decides and not trial):
-            break
-    if not (is_broken or any(attempt.decides for attempt in searches)):
-        searches.append(seek_proof(claim))
-    return Ruling.of(command, runs, ruling.exact, searches)
+
+    def ready(claim: Claim, results: Sequence[Result]) -> None:
+        rulings[claim] = meanwhile.submit(ruled, claim, results)
+
+    rulings: dict[Claim, Future[Ruling]] = {}
+    meanwhile = ThreadPoolExecutor(1)
+    try:
+        outcomes = meanwhile.submit(judged)
+        exact = {claim: meanwhile.submit(examine, claim) for claim in claims}
+        with shown(progress, "check") as report:
+            run_ledger(claims, ready, report)
+        return {claim: ruling.result() for claim, ruling in rulings.items()}, outcomes.result()
+    finally:
+        meanwhile.shutdown(cancel_futures=True)
 
 
-def _attacks(claim: Claim, trial: SmoothTrial) -> Iterator[Attempt]:
-    yield from trial.attacks()
-    if claim.finite_sum:
-        name = "small sums"
-        if content := small_sums.seek_counterexample(claim) or slow_sums.seek_counterexample(claim):
-            yield Attempt(name, recheck_content(content).reason, Verdict.REFUTED, content)
-        else:
-            yield Attempt(name, "no sum of a few quadratics was found to break it")
+def _own_rulings(named: Mapping[Claim, str | Claim], progress: bool) -> dict[Claim, Ruling]:
+    rulings = {}
+    with shown(progress, "check") as report:
+        for claim, name in named.items():
+            from optaudit.api.searching import decide  # It imports the solvers, which are slow.
+
+            spec, cases = name if isinstance(name, str) else "FILE.py:NAME", cases_for(claim)
+            results = []
+            for case in cases:
+                results.append(run_case(claim, case))
+                if report:
+                    report(len(rulings) * len(cases) + len(results), len(named) * len(cases))
+            runs = _checked(claim, cases, results, "--claim", spec)
+            rulings[claim] = decide(claim, shlex.join(["optaudit", "check", spec]), runs)
+    return rulings
 
 
-def _online_attacks(claim: Claim, command: str, runs: list[CheckedRun]) -> Iterator[Attempt]:
-    """The replay of what the falsifier finds is added to the runs."""
-    yield short_games.worst_cases(claim)
-    yield long_games.far_horizons(claim)
-    found = challenges.hunt(find_rule(claim.method), claim)
-    if not found.confirmation:
-        if found.out_of_time:
-            yield Attempt(challenges.NAME, "the falsifier ran out of time", Verdict.INCONCLUSIVE)
-        else:
-            yield Attempt(challenges.NAME, "it found no periodic losses with linear regret")
-        return
-    sequence = challenges.sequence_of(found.confirmation.pattern)
-
-    def replayed(rounds: int) -> tuple[Attempt, CheckedRun]:
-        case = Case({"losses": sequence, "rounds": rounds}, {**claim.readings, **claim.parameters})
-        result = _run(claim, case, [claim])
-        replay = result.findings[claim.id]
-        attempt = challenges.weigh(found, result.settings, replay, result.horizons, result.regrets)
-        if attempt.verdict and replay.verdict != Verdict.CONTRADICTED:
-            replay = replace(replay, verdict=Verdict.INCONCLUSIVE, reason=attempt.reason)
-        return attempt, CheckedRun(case, command, result, replay)
-
-    attempt, run = replayed(challenges.SHORT_REPLAY)
-    if not attempt.decides and run.finding.bound is not None:
-        # A series or a schedule may not reach so far, and the short run is then all that there is.
-        with suppress(InputError):
-            attempt, run = replayed(challenges.LONG_REPLAY)
-    runs.append(run)
-    yield attempt
-
-
-def _command(claim: Claim, case: Case, more: Iterable[str]) -> str:
-    """The command that repeats one run."""
-    method = claim.method
-    if not isinstance(method, str):
-        names = [name for name, value in method.function.__globals__.items() if value is method]
-        method = f"{method.function.__code__.co_filename}:{names[0] if names else 'NAME'}"
-    words = ["optaudit", "regret" if claim.online else "converge", method]
-    for name, value in case.options.items():
-        words += [f"--{name}", str(value)]
-    for name, value in case.parameters.items():
-        words += ["--set", f"{name}={value}"]
-    return shlex.join([*words, *more])
+def _checked(
+    claim: Claim, cases: Sequence[Case], results: Sequence[Result], *more: str
+) -> list[CheckedRun]:
+    return [
+        CheckedRun(case, command_of(claim, case, more), result, result.findings[claim.id])
+        for case, result in zip(cases, results, strict=True)
+    ]

@@ -13,6 +13,7 @@ from optaudit.cli import analysing, falsifying, options, publishing, simulating
 from optaudit.cli.options import Convexity, Json, Method, Plot, Smoothness
 from optaudit.cli.terminal import print_any_character, resumable, show
 from theory.errors import InputError, MissingExtra
+from theory.process_state import collect_rarely
 
 app = typer.Typer(
     help="Tells whether an optimizer's convergence claim is true.",
@@ -48,7 +49,7 @@ def check(
     report.target(out)
     if certificates:
         writable(certificates / "certificate.json")
-    found = audit.check(*claims or (), results=results)
+    found = audit.check(*claims or (), results=results, draw=True)
     show(found, as_json)
     typer.echo(f"\nThe report is {found.write_report(out)}", err=as_json)
     for path in found.write_certificates(certificates) if certificates else ():
@@ -209,10 +210,8 @@ def list_names(as_json: Json = False) -> None:
 
 
 def main() -> None:
-    # Imports make a million objects that last. Looking through them, time and again and once more
-    # on the way out, would take a third of a short command.
-    gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
+    collect_rarely()
+    atexit.register(gc.freeze)  # It spares a last collection on the way out.
     print_any_character()
     try:
         app()

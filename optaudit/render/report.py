@@ -1,31 +1,29 @@
 """The report, one HTML file that needs no other, and its tables for a notebook."""
 
 import re
-from collections.abc import Mapping, Sequence
-from functools import cache
+from collections.abc import Callable, Mapping, Sequence
 from importlib.metadata import version
-from io import BytesIO
 from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import jinja2
-import matplotlib
-from matplotlib import mathtext
+from latex2mathml.converter import convert
 from matplotlib.figure import Figure
-from matplotlib.font_manager import FontProperties
 
 from online_convex.data.bundled import BUNDLED
 from optaudit.render import plots, text
 from theory.output_files import replaceable, write_whole
-from theory.process_state import exclusively
 from theory.typeset.mathematics import claim_lines
-from verify.display.formats import data_address, embedded, for_notebook
+from verify.display.formats import embedded, for_notebook
 from verify.exact import in_ledger
 from verify.kernel import recheck_content
 from verify.rulings import CheckedRun, Ruling
 from verify.verdicts import Verdict
 
 _SIGNATURE = b'<meta name="generator" content="optaudit">'
+_DRAWN: WeakKeyDictionary[Any, str] = WeakKeyDictionary()
+"""The picture of each run or outcome, which may have been drawn before the report is written."""
 
 
 def target(directory: Path) -> Path:
@@ -65,24 +63,32 @@ def _render(name: str, **values: Any) -> str:
         lstrip_blocks=True,
     )
     helpers = {"text": text, "Verdict": Verdict, "lines": claim_lines}
-    helpers |= {"formula": _formula, "panels": _panels, "panel": _panel, "embedded": embedded}
+    helpers |= {"mathml": convert, "panels": panels, "panel": _panel, "overview": overview}
     helpers |= {"rechecked": recheck_content}
     return environment.get_template(f"{name}.html.jinja").render(helpers | values)
 
 
-@cache
-@exclusively()
-def _formula(latex: str) -> str:
-    svg = BytesIO()
-    font = FontProperties(size=13, math_fontfamily="stix")
-    with matplotlib.rc_context(
-        {"savefig.transparent": True, "savefig.bbox": "tight", "savefig.pad_inches": 0.04}
-    ):
-        mathtext.math_to_image(f"${latex}$", svg, font, format="svg")
-    return data_address(svg.getvalue(), "svg")
+def overview(outcome: Any, draw: Callable[[Any], Figure]) -> str:
+    """The curves of the experiment on whose runs this outcome was judged, if it has any."""
+    if outcome.runs and outcome not in _DRAWN:
+        _DRAWN[outcome] = embedded(
+            draw(outcome.runs), f"The curves of {outcome.claim.experiment}", "svg"
+        )
+    return _DRAWN.get(outcome, "")
 
 
-def _panels(ruling: Ruling) -> list[CheckedRun]:
+def panels(ruling: Ruling) -> dict[CheckedRun, str]:
+    """The pictures of a claim's section."""
+    return {run: _panel(run) for run in _telling_runs(ruling)}
+
+
+def _panel(run: CheckedRun) -> str:
+    if run not in _DRAWN:
+        _DRAWN[run] = embedded(_figure(run), f"{run.case.problem}: {run.finding.reason}", "svg")
+    return _DRAWN[run]
+
+
+def _telling_runs(ruling: Ruling) -> list[CheckedRun]:
     """Up to three runs: the deciding one, one on which the claim holds, and one on real data."""
     if not ruling.deciding.result:
         return []
@@ -98,7 +104,7 @@ def _panels(ruling: Ruling) -> list[CheckedRun]:
     return chosen
 
 
-def _panel(item: CheckedRun) -> Figure:
+def _figure(item: CheckedRun) -> Figure:
     figure = Figure(figsize=(3.5, 2.8))
     figure.subplots_adjust(0.13, 0.16, 0.96, 0.91)
     assert item.result
@@ -110,7 +116,9 @@ def _panel(item: CheckedRun) -> Figure:
         # The claim names no curve to draw, but another claim may predict where the run stalls.
         floors = [f for f in item.result.findings.values() if f.floor]
         findings = {f.claim.id: f for f in floors[:1]}
-    plots.draw(
-        figure.subplots(), item.result, findings, f"{item.case.problem}: {item.finding.verdict}"
-    )
+    axes = figure.subplots()
+    plots.draw(axes, item.result, findings, f"{item.case.problem}: {item.finding.verdict}")
+    # Left to place the labels itself, Matplotlib would lay out every tick once more.
+    axes.xaxis.set_label_coords(0.5, -0.12)
+    axes.yaxis.set_label_coords(0, 0.5)
     return figure

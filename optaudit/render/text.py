@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 from online_convex.data.rows import Array
 from optaudit.render.pages import Block, Page, caveats, facts, note, picture, table
 from verify.measured.results import MeasuredConvergence, MeasuredRegret, Result
-from verify.rulings import Ruling
 from verify.verdicts import Finding, Verdict
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from paper.experiments.judging import Outcome
+    from verify.rulings import Ruling
 
 MEASURED = (Verdict.SUPPORTED, Verdict.CONTRADICTED, Verdict.INCONCLUSIVE)
 
@@ -127,7 +127,7 @@ _KEY = (
 _MORE = " `check NAME` gives the details of one line."
 
 
-def audit_page(rulings: Sequence[Ruling], outcomes: Sequence["Outcome"]) -> Page:
+def audit_page(rulings: Sequence["Ruling"], outcomes: Sequence["Outcome"]) -> Page:
     """Claims of both kinds together make an overview, with one line for each experiment."""
     if rulings and outcomes:
         yield from _ruling_table(rulings)
@@ -201,7 +201,7 @@ def reproduction_page(
         yield note(f"These runs are shorter than the papers', so they give no verdicts.\n{summary}")
 
 
-def _ruling_table(rulings: Sequence[Ruling]) -> Page:
+def _ruling_table(rulings: Sequence["Ruling"]) -> Page:
     rows = []
     for ruling in rulings:
         finding = ruling.deciding.finding

@@ -86,7 +86,7 @@ def test_the_report_is_self_contained_and_complete(checked):
     for name, section in zip(LEDGER, sections, strict=False):
         assert f"optaudit check {name}" in section
         assert "<figure>" in section
-        assert 'class="formula"><img' in section
+        assert 'class="formula"><math' in section
     for picture in re.findall(r'base64,([^"]*)"', html):
         assert ElementTree.fromstring(base64.b64decode(picture)).tag.endswith("svg")
 

@@ -11,6 +11,7 @@ from own_claims import FALSE, TRUE, claim
 import optaudit
 from optaudit import Claim, InputError
 from optaudit.api import audit
+from verify.decisions import short_games
 from verify.kernel import recheck
 from verify.measured.cases import Case
 
@@ -95,9 +96,9 @@ def test_a_bound_that_only_sampling_breaks_falls_to_a_small_sum(checked):
 
 def test_a_worst_case_is_measured_with_the_rules_state():
     true = Claim(id="c", method="sgdm", quantity="sum(norm(m))", bound="(1 - 0.9**T)*G*T")
-    assert audit.short_games.worst_cases(true).verdict is None
+    assert short_games.worst_cases(true).verdict is None
     false = replace(true, bound="0.099*G*T")
-    assert "is 0.1 against 0.099 at T = 1" in audit.short_games.worst_cases(false).reason
+    assert "is 0.1 against 0.099 at T = 1" in short_games.worst_cases(false).reason
 
 
 def test_the_function_of_a_refutation_breaks_the_claim_in_any_implementation(checked, tmp_path):

@@ -11,7 +11,6 @@ import pytest
 import torch
 
 import optaudit
-from optaudit.render import report
 from paper.experiments.arms import EXPERIMENTS
 from torch_impl.networks.training import MODELS, Training
 
@@ -68,10 +67,8 @@ def test_pictures_keep_their_own_settings(in_threads, tmp_path):
     result = optaudit.regret("ogd", "three-cycle", rounds=30)
 
     def draw(number):
-        if number % 3 == 0:
+        if number % 2 == 0:
             return result._repr_html_()
-        if number % 3 == 1:
-            return len(report._formula.__wrapped__(rf"\sum_t \sqrt{{t + {number}}}"))
         result.plot(tmp_path / f"{number}.png")
         return (tmp_path / f"{number}.png").read_bytes()
 

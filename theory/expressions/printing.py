@@ -188,7 +188,7 @@ class Text(Printer):
 
 @dataclass(frozen=True)
 class Latex(Printer):
-    """With rounds as subscripts. Unless `cases` is set, Matplotlib can draw it too."""
+    """With rounds as subscripts."""
 
     by_step: Collection[str] = ()
     """The names that depend on t, and so get it as a subscript."""

@@ -64,12 +64,9 @@ def figure_file(
     return content.getvalue()
 
 
-def data_address(image: bytes, kind: str) -> str:
-    subtype = "svg+xml" if kind == "svg" else kind
-    return f"data:image/{subtype};base64,{base64.b64encode(image).decode()}"
-
-
 def embedded(figure: "Figure", description: str, kind: str = "png") -> str:
     """The figure as an HTML image that needs no other file."""
     image = figure_file(figure, kind, 130, _WEB, Date=None, Creator=None)
-    return f'<img src="{data_address(image, kind)}" alt="{escape(description)}">'
+    subtype = "svg+xml" if kind == "svg" else kind
+    address = f"data:image/{subtype};base64,{base64.b64encode(image).decode()}"
+    return f'<img src="{address}" alt="{escape(description)}">'
