@@ -30,32 +30,37 @@ FILES = [
 
 def at_the_command_line(words, folder):
     """The times of a first run, with an empty cache, and of a second."""
-    environment = os.environ | {"OPTAUDIT_CACHE": folder, "NUMBA_CACHE_DIR": folder}
     for _ in range(2):
         start = time.perf_counter()
         command = [sys.executable, "-m", "optaudit", *words]
-        subprocess.run(command, cwd=folder, env=environment, check=True, capture_output=True)
+        subprocess.run(command, cwd=folder, check=True, capture_output=True)
         yield f"{time.perf_counter() - start:.1f}"
 
 
-def row(words, in_python):
-    with tempfile.TemporaryDirectory() as folder:
+def row(words, in_python=None, title=None):
+    with tempfile.TemporaryDirectory() as folder, patch.dict(os.environ, OPTAUDIT_CACHE=folder):
         times = list(at_the_command_line(words, folder))
-    return [f"`{' '.join(words)}`", *times, f"{fastest(in_python, 1)[0]:.2f}"]
+        again = f"{fastest(in_python, 1)[0]:.2f}" if in_python else ""
+    return [title or f"`{' '.join(words)}`", *times, again]
 
 
 def rows():
-    yield row(["check"], lambda: optaudit.check(progress=False))
-    yield row(["prove"], optaudit.prove)
-    for method in ("adam", "amsgrad", "torch:torch.optim.Adam"):
-        yield row(["falsify", method], partial(optaudit.falsify, method))
+    yield row(["check"])
+    yield row(["check", "ogd/rate"])
+    with tempfile.TemporaryDirectory() as proofs:
+        yield row(["prove", "--out", proofs], title="`prove`")
+        yield row(["prove", "ogd/rate"])
+        yield row(["recheck", proofs], title="`recheck`, on all of the ledger's files")
+        yield row(["recheck", f"{proofs}/ogd-rate.json"], title="`recheck ogd-rate.json`")
+    yield row(["analyze", "nesterov"])
+    yield row(["analyze", "gd", "--on", "convex"], partial(optaudit.analyze, "gd", "convex"))
+    yield row(["falsify", "adam"], partial(optaudit.falsify, "adam"))
+    yield row(["falsify", "amsgrad"])
     for name, parts, loss in FILES:
         if path := public(*parts):
             words = ["regret", "ogd", "--data", str(path), "--loss", loss]
-            _, *times = row(
-                words, partial(optaudit.regret, "ogd", data=path, loss=loss, progress=False)
-            )
-            yield [f"`regret ogd --data {name} --loss {loss}`", *times]
+            call = partial(optaudit.regret, "ogd", data=path, loss=loss, progress=False)
+            yield row(words, call, f"`regret ogd --data {name} --loss {loss}`")
     for command, method, options in JOBS:
         words = [word for name, value in options.items() for word in (f"--{name}", str(value))]
         call = getattr(optaudit, command)

@@ -166,7 +166,7 @@ def _ours(
 
 
 def _own_rulings(named: Mapping[Claim, str | Claim], progress: bool) -> dict[Claim, Ruling]:
-    rulings = {}
+    rulings: dict[Claim, Ruling] = {}
     with shown(progress, "check") as report:
         for claim, name in named.items():
             from optaudit.api.searching import decide  # It imports the solvers, which are slow.

@@ -122,3 +122,10 @@ def test_the_overview_fits_on_a_screen_and_the_report_opens_with_the_findings(ch
     assert all(sum(line.startswith(f"{name} ") for line in lines) == 1 for name in EXPERIMENTS)
     opening = checked[1][: checked[1].index("<table")]
     assert (opening.count('class="finding"'), opening.count("<figure>")) == (2, 4)
+
+
+def test_runs_in_other_processes_are_those_of_this_one(monkeypatch):
+    claims = "adam/regret", "amsgrad/regret"
+    here = optaudit.check(*claims).to_json()
+    monkeypatch.setattr("optaudit.api.case_runs._WORTH_PROCESSES", 0)
+    assert optaudit.check(*claims, draw=True).to_json() == here
