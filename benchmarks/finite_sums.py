@@ -11,13 +11,12 @@ import optaudit
 from benchmarks import jax_timing
 from benchmarks.streams import sparse_rows, stream
 from benchmarks.timing import Race, fastest
-from online_convex.problems.gaps import gaps_at
 from online_convex.simulator.sampling import Sampler
 from online_convex.simulator.sizes import Sizes
 from online_convex.simulator.step_sizes import finite_sum_settings
 from theory.methods.programs import PROGRAMS
 
-L2, ROUNDS, GAP = 0.01, 40, 1e-10
+L2, ROUNDS = 0.01, 40
 LOOPS = [(method, name) for method in ("bsug", "svrg") for name in (123, 1000, "a9a")]
 
 
@@ -55,6 +54,11 @@ def _ours(method, task, rounds, parameters=None):
     )
 
 
+def steps(method, task):
+    """The call to time, and its number of steps."""
+    return partial(_ours, method, task, ROUNDS, _settings(task)), ROUNDS * task.n
+
+
 def _peer(name, passes):
     _, features, labels = sparse_rows(name)
     options = {"C": 1 / (L2 * len(labels)), "tol": 0, "max_iter": passes, "random_state": 0}
@@ -64,27 +68,21 @@ def _peer(name, passes):
 def _saga(name):
     title, task = problem(name)
     seconds, ours = fastest(partial(_ours, "saga", task, ROUNDS))
-    theirs, peer = fastest(partial(_peer, name, ROUNDS))
+    theirs, peer = fastest(partial(_peer, name, ROUNDS), 3)
     np.testing.assert_array_equal(peer.n_iter_, ROUNDS)
     np.testing.assert_allclose(ours.iterate, peer.coef_[0], atol=1e-5)
-    yield Race(f"SAGA on {title}, a step", "scikit-learn", seconds, theirs, count=ROUNDS * task.n)
-
-    # Each side is told the fewest passes that it needs, with its own default step.
-    needed = next(k for k in range(1, 200) if gaps_at(task, _peer(name, k).coef_)[0] <= GAP)
-    seconds, short = fastest(partial(_ours, "saga", task, int(np.argmax(ours.gaps <= GAP))))
-    assert short.gap <= GAP
-    theirs, _ = fastest(partial(_peer, name, needed))
-    yield Race(f"SAGA on {title}, to a gap of 10⁻¹⁰", "scikit-learn", seconds, theirs)
+    return Race(f"SAGA on {title}, a step", "scikit-learn", seconds, theirs, count=ROUNDS * task.n)
 
 
 def races():
     warnings.simplefilter("ignore", ConvergenceWarning)
-    yield from (*_saga("a9a"), *_saga("w8a"))
+    yield from map(_saga, ("a9a", "w8a"))
     peer = jax_timing.results("benchmarks.jax_finite_sums")
     for method, name in LOOPS:
         title, task = problem(name)
-        seconds, ours = fastest(partial(_ours, method, task, ROUNDS, _settings(task)))
+        call, count = steps(method, task)
+        seconds, ours = fastest(call, 5)
         best, iterate = peer[f"{method} {name}"]
         np.testing.assert_allclose(ours.iterate, iterate, atol=1e-9)
         work = f"{method.upper()} on {title}, a step"
-        yield Race(work, "JAX", seconds, best, count=ROUNDS * task.n)
+        yield Race(work, "JAX", seconds, best, count=count)

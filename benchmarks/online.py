@@ -24,9 +24,7 @@ def comparator(dimension):
 
 
 REGRETS = {
-    f"`regret` of {method}, {loss} on a {domain_of(method, loss)}, d = {d:,}".replace(
-        " on a space", ""
-    ): (method, loss, d)
+    f"`regret` of {method}, {loss}, d = {d:,}": (method, loss, d)
     for loss in ("logistic", "linear")
     for d in (10, 123, 1000)
     for method in METHODS
