@@ -1,11 +1,13 @@
 """The losses so far, in as little memory as their sum allows."""
 
 from collections.abc import Callable
+from concurrent.futures import Future
 
 import numpy as np
 
 from online_convex.comparator.objective import Objective
 from online_convex.data.rows import Array, Rows
+from online_convex.jobs.parallel import helper
 from online_convex.problems.sequences import LossSequence
 from theory.errors import InputError
 from theory.settings.losses import LOSSES
@@ -25,16 +27,27 @@ class _CycleSum:
         self._cycle, self._total = cycle, total
         self._size = max(len(cycle) // _PARTS, 1024)
         self._before = [np.zeros(())]
+        self._ahead: Future[None] | None = None
 
     def __call__(self, rounds: int) -> Array:
+        if self._ahead:
+            self._ahead.result()
+        self._reach(rounds)
+        # The next horizon is at most about twice as far, and a helper can read up to it meanwhile.
+        if len(self._before) * self._size <= min(2 * rounds, len(self._cycle)):
+            self._ahead = helper().submit(self._reach, 2 * rounds)
         passes, extra = divmod(rounds, len(self._cycle))
         return self._first(extra) + (passes * self._first(len(self._cycle)) if passes else 0)
 
+    def _reach(self, rounds: int) -> None:
+        with np.errstate(all="ignore"):
+            while (end := len(self._before) * self._size) <= min(rounds, len(self._cycle)):
+                part = self._total(self._cycle[end - self._size : end])
+                self._before.append(self._before[-1] + part)
+
     def _first(self, count: int) -> Array:
-        part, size = count // self._size, self._size
-        for start in range((len(self._before) - 1) * size, part * size, size):
-            self._before.append(self._before[-1] + self._total(self._cycle[start : start + size]))
-        return self._before[part] + self._total(self._cycle[part * size : count])
+        part = count // self._size
+        return self._before[part] + self._total(self._cycle[part * self._size : count])
 
 
 def _slope(rows: Rows) -> Array:

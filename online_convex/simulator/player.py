@@ -25,8 +25,8 @@ from theory.expressions.nodes import in_order
 from theory.methods.tracing import Graph
 from theory.settings.online import LEARNER_LOSS
 
-_FOLDS: dict[Operation, tuple[Any, float]] = {
-    op.SUM: (np.add, 0.0),
+_FOLDS: dict[Operation, tuple[Any, Any]] = {
+    op.SUM: (np.add, np.longdouble(0)),
     op.PEAK: (np.maximum, -np.inf),
     op.LEAST: (np.minimum, np.inf),
     op.LAST: (lambda earlier, latest: latest.copy(), 0.0),
@@ -100,7 +100,7 @@ class Player:
         logging = (self._registers.buffer.reshape(-1), self._log)
         self._arguments = (kind, sequence.l2, *domain, spread, *self._registers.arguments, *logging)
         # Each stretch is summed afresh, and these sums are added in extended precision.
-        self._totals = {s: np.longdouble(_FOLDS[s.op][1]) for s in (*tracked, *self._scheduled)}
+        self._totals: dict[Expr, Any] = {s: _FOLDS[s.op][1] for s in (*tracked, *self._scheduled)}
         self._sums = {statistic: self._registers[statistic] for statistic in self._tracked}
         self.rounds = 0
         self.diverged_at: list[int | None] = [None] * lanes

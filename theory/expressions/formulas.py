@@ -102,7 +102,13 @@ def parse(formula: Formula, what: str, of_rows: bool = False) -> Expr:
     with refusing(what):
         if isinstance(formula, str):
             return _parsed(formula, of_rows)
-        return checked(terms.expression(formula))
+        return _number(formula) if type(formula) is float else checked(terms.expression(formula))
+
+
+@lru_cache(maxsize=4096)
+def _number(value: float) -> Expr:
+    """A sweep reads each default again for every run."""
+    return checked(terms.expression(value))
 
 
 def resolve(expr: Expr, names: Names) -> Expr:

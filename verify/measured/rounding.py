@@ -70,6 +70,7 @@ def rounding_error(evaluate: Evaluator, side: Expr, sizes: Mapping[Expr, Expr]) 
 def _magnitude(statistic: Expr) -> Expr:
     (term,) = statistic.args
     size, one_sign = _uncancelled(term), term.op in (op.NORM, op.ABS, op.PARAMETER)
+    one_sign |= term.op is op.POWER and term.args[1].integer == 2
     if size is term and (one_sign or statistic.op is not op.SUM):
         return statistic
     return (op.PEAK if statistic.op is op.LEAST else statistic.op)(op.ABS(size))
