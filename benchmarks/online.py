@@ -30,14 +30,8 @@ REGRETS = {
     for method in METHODS
 }
 SWEEPS = {
-    f"{runs} runs of {method}, d = {d:,}": (method, d, runs, SIZES[d] // shorter)
-    for d, runs, shorter in (
-        (1, 256, 10),
-        (10, 16, 1),
-        (123, 16, 2),
-        (1000, 16, 2),
-        (20_000, 16, 2),
-    )
+    f"{runs} runs of {method}, d = {d:,}": (method, d, runs, rounds)
+    for d, runs, rounds in [(1, 256, SIZES[1] // 10), *((d, 16, SIZES[d]) for d in SIZES if d > 1)]
     for method in METHODS
 }
 

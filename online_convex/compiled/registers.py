@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 from numpy.typing import NDArray
@@ -48,6 +49,7 @@ class Registers:
         metric = aligned(width * program.has_metric, lanes)
         edges = np.cumsum([0, *tensors]).astype(np.uint64)
         arrays = map(for_loop, (self.buffer[:width], *self._levels, parts, metric))
+        self._state = [self.x, *(self[node] for node in self._slots if node.op is MEMORY)]
         self.arguments = (len(start), *arrays, edges)
 
     def _by_level(self, buffer: Array) -> tuple[Array, Array, Array]:
@@ -76,5 +78,4 @@ class Registers:
 
     def finite(self) -> NDArray[np.bool_]:
         """For each lane, whether the iterate and the rule's state have not overflowed."""
-        state = [self[node] for node in self._slots if node.op is MEMORY]
-        return np.all([np.isfinite(part).all(axis=0) for part in (self.x, *state)], axis=0)
+        return reduce(np.logical_and, [np.isfinite(part).all(axis=0) for part in self._state])

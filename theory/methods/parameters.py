@@ -130,8 +130,11 @@ def choose_settings(
     defaults = method.defaults if "L" in constants else defaults_without_smoothness(method)
     for name, default in defaults.items():
         formula = given.get(name, default)
-        _require_constants(method, name, formula, names)
-        values[name] = parse_number(formula, f"parameter {name}", names)
+        try:
+            values[name] = parse_number(formula, f"parameter {name}", names)
+        except InputError:
+            _require_constants(method, name, formula, names)
+            raise
         if chained:
             names[name] = op.PARAMETER.named(name)
     return Settings(values, readings, method.requirements)
