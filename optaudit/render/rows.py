@@ -22,7 +22,7 @@ class Rows:
         if table.op is op.WHERE:
             return op.WHERE(table.args[0], *(self.entry(own, row) for own in table.args[1:]))
         if table.op is not op.STORE:
-            return op.LOOKUP(table, row)
+            return table if table is op.ZERO else op.LOOKUP(table, row)
         old, rows, value = table.args
         value = op.BATCH_GRADIENT(value.args[0], row) if stores_gradients(table) else value
         among = op.EQUAL if rows in self._single else op.TOGETHER

@@ -352,16 +352,14 @@ def _program(rule: Rule, stated: Statement, readings: Mapping[str, str]) -> Iter
     (lines, step), tables, starts = equations(rule, readings), tables_of(graph), starts_of(graph)
     given = [op.EQUAL(k, v) for k, v in _values(claim).items() if k.label in rule.defaults]
     lead: list[str | Expr] = [f"Run {rule.name}", *([" with ", *_listed(given)] if given else [])]
-    first = dict.fromkeys(graph.remembered, op.ZERO)
-    first |= {entry: op.AT(node.args[1], 1) for node, entry in starts.items()}
-    for place, (entry, value) in enumerate(first.items()):
-        name, lead = op.AT(op.NAME.named(entry.label), 0), [*lead, ", " if place else ", from "]
-        if entry in tables:
-            name = rows.entry(name, rows.index)
-            value = value.with_args(
-                *(rows.entry(v, rows.index) for v in value.args[:1]), *value.args[1:]
-            )
-        lead.append(rows.by_rows(op.EQUAL(name, value)))
+    first = {entry: node.args[1] for node, entry in starts.items()}
+    for place, entry in enumerate(graph.remembered):
+        name, value = op.AT(op.NAME.named(entry.label), 0), first.get(entry, op.ZERO)
+        equation = rows.equation(name, value, entry in tables)
+        lead += [
+            ", " if place else ", from ",
+            op.EQUAL(equation.args[0], op.AT(equation.args[1], 1)),
+        ]
     every: list[str | Expr] = [" for every row ", rows.index] if tables else []
     yield Line([*lead, *every, ". In step ", op.ROUND, ":"])
 

@@ -3,6 +3,9 @@
 Nothing in this package is trusted.
 """
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -21,6 +24,7 @@ from verify.prover.kept_files import KeptFile
 from verify.prover.transcript import Transcript
 
 _RUNS_TO_TRY = 400
+_OBJECTS_BETWEEN_SWEEPS = 200_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,6 +130,19 @@ class CheckedProof:
         return not self.shortfall
 
 
+@contextmanager
+def _seldom_collecting() -> Iterator[None]:
+    """A proof makes many small objects that live on. Sweeping them all took a third of its time."""
+    before = gc.get_threshold()
+    gc.set_threshold(before[0] and _OBJECTS_BETWEEN_SWEEPS)
+    try:
+        yield
+    finally:
+        if before[0] != _OBJECTS_BETWEEN_SWEEPS:  # Otherwise another thread restores it.
+            gc.set_threshold(*before)
+
+
+@_seldom_collecting()
 def check_proof(claim: Claim, keep: bool = False) -> CheckedProof:
     """With `keep`, the file is looked for in the cache, and is left there for the next time."""
     assert claim.proof

@@ -15,6 +15,7 @@ from theory.expressions.evaluation import Evaluator
 from theory.settings import resolve, smooth
 from verify.analysis import rates, strongly_convex
 from verify.analysis.answers import Question
+from verify.analysis.rates.search import RateSearch
 from verify.kernel import recheck_content
 from verify.prover import check_proof
 
@@ -270,3 +271,19 @@ def test_names_that_theorems_use_are_changed():
     axes = {"alpha": [0.5, 3], "mu": [0.8]}
     cells = optaudit.failure_map(clashing, axes, on=ON, progress=False).cells
     assert [cell["verdict"] for cell in cells] == ["proved", "refuted"]
+
+
+def test_newtons_method_ends_where_plain_halving_does():
+    random, compared = np.random.default_rng(1), 0
+    for _ in range(8):
+        convexity = Fraction(1, int(random.choice([3, 30, 900])))
+        question = Question(random_rule(random)[0], {}, Fraction(1), convexity)
+        if found := rates.least_rate(question.statement(ON)):
+            low, high, search = 0.0, 1.0, RateSearch(found[1].method, 2)
+            for _ in range(22):
+                middle = (low + high) / 2
+                holds = search.contraction.margin(middle)[0] > 0
+                low, high = (low, middle) if holds else (middle, high)
+            assert found[0] == pytest.approx(high, abs=8e-6)
+            compared += 1
+    assert compared >= 4

@@ -1,13 +1,16 @@
 """Semidefinite programs: exact solutions, also without an interior, and none where none exists."""
 
+import random
 from fractions import Fraction
 
 import clarabel
 import numpy as np
 import pytest
+from flint import fmpq
 
 from verify.analysis.semidefinite import VARIABLE as t
 from verify.analysis.semidefinite import Budget, Program, polynomial
+from verify.analysis.semidefinite.rounding import squares
 
 
 def assert_sum_of_squares(solution, required, matrix):
@@ -115,3 +118,20 @@ def test_a_panic_is_a_failure_and_an_interrupt_is_not(monkeypatch):
     raising(KeyboardInterrupt())
     with pytest.raises(KeyboardInterrupt):
         program.solve()
+
+
+@pytest.mark.parametrize(
+    ("digits", "rank", "is_rounded"), [(2, 6, False), (2, 3, False), (60, 6, True), (90, 4, False)]
+)
+def test_squares_add_up_to_the_matrix(digits, rank, is_rounded):
+    draw = random.Random(digits + rank).randint
+    root = np.array(
+        [[fmpq(draw(-(10**digits), 10**digits), 10**digits) for _ in range(6)] for _ in range(rank)]
+    )
+    matrix = root.T @ root
+    found = squares(matrix)
+    assert (len(found) > rank) == is_rounded
+    assert all(weight > 0 for weight, _ in found)
+    assert (sum(np.outer(vector, vector) * weight for weight, vector in found) == matrix).all()
+    matrix[5, 5] -= found[-1][0] * 2 if rank == 6 and not is_rounded else matrix[5, 5]
+    assert squares(matrix) is None

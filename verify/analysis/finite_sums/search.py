@@ -26,7 +26,7 @@ from verify.analysis.lyapunov.contraction import (
     meet,
 )
 from verify.analysis.lyapunov.notation import written_sum
-from verify.analysis.lyapunov.vectors import Form, Sum, added, atom, dot
+from verify.analysis.lyapunov.vectors import Form, added, atom, dot
 from verify.analysis.semidefinite.rounding import shortest_decimal
 
 
@@ -101,12 +101,10 @@ class SumSearch:
         if forms.noise in resting and not self.is_noisy:
             start["sigma**2"], sizes = unit, [*sizes, forms.noise]
         opening = Need(first, [added(dot(v, v) for v in sizes) * rate.factor, *begun])
-        noise = noise if self.is_noisy or floor else Sum()
         fixed = {SPARE: Fraction(0)} | ({CONSTANT: constant} if constant else {})
-        if floor is not None or not noise:
+        if floor is not None or not self.is_noisy:
             fixed[FLOOR] = (floor or Fraction(0)) / unit
         needs = self.contraction.needs(factor, noise, dot(away, away), opening)
-        needs[1].forms[SPARE] = Sum()  # Then σ is none of that need's vectors.
         if not (found := meet(needs, fixed, simple)):
             return None
         values, steps = found

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
 from functools import cached_property
+from itertools import chain, repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +30,8 @@ SLOWEST = 1 - 1e-10
 """No factor above this is sought, since the solver could not tell it from 1."""
 WIDENINGS = 1, 8, 64, 512
 """Where rounding leaves no margin, the factor gives way by so many tolerances in turn."""
+CONSTANT_SLACK, FLOOR_SLACK, ROOMY_FLOOR = 0.02, 0.002, 0.1
+"""How far above its least value each is put. Small numbers need more room under the floor."""
 SMALL_DIGITS = 4
 ROUNDER = 0.01, 0.05
 """The part of 1 - ρ that is given up for small numbers, at least and at most."""
@@ -100,7 +103,7 @@ class Contraction:
         slope[:count, -before.shape[1] :] = before
         return blocks, slope
 
-    def _margin(self, rate: float) -> tuple[float, float]:
+    def margin(self, rate: float) -> tuple[float, float]:
         """It is positive if some V proves the factor. Then comes its slope in ρ."""
         at_zero, slope = self._pencil
         blocks = Packed(at_zero.rows + rate**2 * slope, at_zero.sizes)
@@ -115,7 +118,7 @@ class Contraction:
         rate = low + tolerance(low) / 2 if to_beat is None else high
         moves = [math.inf, math.inf]
         while low < rate <= high and len(moves) < MOST_SOLVES:
-            margin, slope = self._margin(rate)
+            margin, slope = self.margin(rate)
             low, high, found = (low, rate, rate) if margin > 0 else (rate, high, found)
             root = rate - margin / slope if slope > 0 and margin else math.nan
             step = tolerance(high if found else rate)
@@ -145,20 +148,27 @@ class Contraction:
 
 
 def meet(
-    needs: Sequence[Need], fixed: Mapping[int, Fraction], simple: bool = False, posed: int = 0
+    needs: Sequence[Need], fixed: Mapping[int, Fraction], simple: bool = False, plain: bool = False
 ) -> tuple[list[Fraction], list[Combination]] | None:
     """The unknowns, with the floor and then the constant near their least, and each need's sum.
 
-    If `simple`, V has small numbers. If so many needs are `posed`, the rest take no premises.
+    If `simple`, V has small numbers. If `plain`, squares alone must meet each need but the first.
     """
-    groups = [Packed.of(cone.blocks(forms)) for cone, forms in needs[: posed or None]]
+    groups = []
+    for cone, forms in needs[:1] if plain else needs:
+        # A form that counts 0 times must not bring its vectors in, since they would have no margin.
+        counted = [Sum() if fixed.get(place) == 0 else form for place, form in enumerate(forms)]
+        groups.append(Packed.of(cone.blocks(counted)))
     program = MarginProgram(len(needs[0].forms), groups)
-    slacks = {FLOOR: 0.1 if simple else 0.002, CONSTANT: 0.02}
+    slacks = {FLOOR: ROOMY_FLOOR if simple else FLOOR_SLACK, CONSTANT: CONSTANT_SLACK}
     lowered = {place: slack for place, slack in slacks.items() if place not in fixed}
-    for values, *own in program.solutions({ONE: Fraction(1), **fixed}, lowered, V * simple):
-        found = []
-        for (cone, forms), weights in zip(needs, own + [[]] * len(needs), strict=False):
-            found.append(cone.combination(combined(zip(values, forms, strict=True)), weights))
-        if len(shown := list(filter(None, found))) == len(needs):
-            return values, shown
+    for values, *own in program.solutions(
+        {ONE: Fraction(1), **fixed}, lowered, V if simple else None
+    ):
+        found = [
+            need.cone.combination(combined(zip(values, need.forms, strict=True)), multipliers)
+            for need, multipliers in zip(needs, chain(own, repeat([])), strict=False)
+        ]
+        if all(found):
+            return values, list(filter(None, found))
     return None

@@ -49,24 +49,24 @@ class RateSearch:
         """V with the least constant, or the least floor. If `simple`, it has small numbers too."""
         method, factor, nothing = self.method.early or self.method, rate**2, Sum()
         lag, noisy = int(method.is_measured_in_state), method.scaled.statement.noisy
-        noise, now = VARIANCE if noisy else nothing, self.contraction.now.window
+        now = self.contraction.now.window
 
         whole = method.window(Clock.literal(), range(1, method.first + max(self.depth, 1)))
         begun = self._v(whole, method.first)
         others = whole.cone.resting(begun)
         size = added([whole.sizes["R**2"], *(dot(vector, vector) for vector in others)])
         start = Need(whole.cone, [size * factor ** (method.first - lag), *begun])
-        needs = self.contraction.needs(factor, noise, now.measure(Measure.DISTANCE, -lag), start)
+        needs = self.contraction.needs(factor, VARIANCE, now.measure(Measure.DISTANCE, -lag), start)
         for k in range(1, method.first - lag):
             early = method.window(Clock.literal(), range(1, k + 1))
-            forms = [-early.measure(Measure.DISTANCE, k), size * factor**k, noise, nothing]
+            forms = [-early.measure(Measure.DISTANCE, k), size * factor**k, VARIANCE, nothing]
             needs.append(Need(early.cone, forms + [nothing] * len(begun)))
 
         fixed = {} if noisy else {FLOOR: Fraction(0), SPARE: Fraction(0)}
         # If V is the squared distance, it is all that the theorem needs.
         if is_plain := len(begun) == 1 and method.first == lag == 1 and not others:
             fixed |= {CONSTANT: Fraction(1), SPARE: Fraction(0), V: Fraction(1)}
-        if not (found := meet(needs, fixed, simple and not is_plain, posed=is_plain)):
+        if not (found := meet(needs, fixed, simple and not is_plain, is_plain)):
             return None
         values, (falls, bounds, begins, *firsts) = found
         rises = self._rises(factor, values[V:]) if self.method.early else None

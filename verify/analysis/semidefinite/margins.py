@@ -47,7 +47,7 @@ class MarginProgram:
         self._blocks = joined(shared, groups)
 
     def solutions(
-        self, fixed: Mapping[int, Fraction], lowered: Mapping[int, float], simple: int = 0
+        self, fixed: Mapping[int, Fraction], lowered: Mapping[int, float], simple: int | None = None
     ) -> Iterator[list[list[Fraction]]]:
         """Rounded points, as the shared unknowns and then each group's own.
 
@@ -58,7 +58,11 @@ class MarginProgram:
         centre = None if lowered else self._centre(fixed)
         for count, (place, slack) in enumerate(lowered.items(), 1):
             fixed = centre.fixed if centre else fixed
-            if simple and count == len(lowered) and (loose := self._lowered(fixed, place, ROOMY)):
+            if (
+                simple is not None
+                and count == len(lowered)
+                and (loose := self._lowered(fixed, place, ROOMY))
+            ):
                 # It first leaves room for small numbers, and then takes up what they leave.
                 small = self._simplified(loose, simple)
                 opened = {other: value for other, value in small.fixed.items() if other != place}
