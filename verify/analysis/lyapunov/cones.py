@@ -126,7 +126,7 @@ class Cone:
         """The exact one, if these free multipliers give one. Without any, they are 0."""
         weights = dict(zip(self.free, map(rational, multipliers), strict=False))
         if multipliers and self._narrow:
-            size = abs(self._in_floats([form])[0]).max() + float(max(map(abs, multipliers)))
+            size = abs(self._in_floats([form])[0]).max() + float(max(map(abs, weights.values())))
             weights |= dict.fromkeys(self._narrow, rational(Fraction(f"{size:.0e}")))
         rest = combined([(1, form), *((-w, self.premises[k].form) for k, w in weights.items())])
         shares = (self._table([self._scalars(rest)]) * self._shares).entries()

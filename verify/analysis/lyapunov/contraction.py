@@ -107,7 +107,7 @@ class Contraction:
         """It is positive if some V proves the factor. Then comes its slope in ρ."""
         at_zero, slope = self._pencil
         blocks = Packed(at_zero.rows + rate**2 * slope, at_zero.sizes)
-        if not (guess := widest_margin(blocks)):
+        if not (guess := widest_margin(blocks, refined=False)):
             return -math.inf, 0
         holds = guess.value < 0 or blocks.is_definite(guess.point)
         return guess.value if holds else 0, 2 * rate * float(guess.point @ slope @ guess.duals)

@@ -61,8 +61,11 @@ class Guess:
     """The multipliers of the blocks, which are semidefinite matrices, packed as one row."""
 
 
-def minimise(cost: Array, blocks: Packed, normal: Array) -> Guess | None:
-    """The least cost·z with normal·z = 1 and every block semidefinite, if Clarabel finds one."""
+def minimise(cost: Array, blocks: Packed, normal: Array, refined: bool = True) -> Guess | None:
+    """The least cost·z with normal·z = 1 and every block semidefinite, if Clarabel finds one.
+
+    Unless its steps must be `refined`, it first tries without, which is a fifth quicker.
+    """
     matrix, cones = np.column_stack([normal, -blocks.rows]), [clarabel.ZeroConeT(1)]
     for size, alike in groupby(blocks.sizes):
         count = len(list(alike))
@@ -73,20 +76,22 @@ def minimise(cost: Array, blocks: Packed, normal: Array) -> Guess | None:
         )
     limits = np.eye(1, matrix.shape[1])[0]
     try:
-        data = _zeros(len(cost)), cost, _transposed(matrix), limits, cones, _settings()
+        data = _zeros(len(cost)), cost, _transposed(matrix), limits, cones, _settings(refined)
         answer = clarabel.DefaultSolver(*data).solve()
     except BaseException as error:
         # A panic in Rust is no `Exception`, and its class cannot be imported.
         if type(error).__name__ != "PanicException":
             raise
         return None
+    if not refined and str(answer.status) != "Solved":
+        return minimise(cost, blocks, normal)
     point, duals = np.array(answer.x), np.array(answer.z)
     if "Infeasible" in str(answer.status) or not np.isfinite(point.sum() + duals.sum()):
         return None
     return Guess(float(cost @ point), point, duals[1:])
 
 
-def widest_margin(blocks: Packed) -> Guess | None:
+def widest_margin(blocks: Packed, refined: bool = True) -> Guess | None:
     """The point at which the least eigenvalue of any block is largest, if their mean is 1.
 
     That eigenvalue is the value. It is negative if only 0 makes every block semidefinite. If it
@@ -95,14 +100,14 @@ def widest_margin(blocks: Packed) -> Guess | None:
     identity = _identity(blocks.sizes)
     normal = np.append(blocks.rows @ identity / sum(blocks.sizes), 0)
     shifted = Packed(np.vstack([blocks.rows, -identity]), blocks.sizes)
-    guess = minimise(-np.eye(len(normal))[-1], shifted, normal)
+    guess = minimise(-np.eye(len(normal))[-1], shifted, normal, refined)
     return guess and Guess(-guess.value, guess.point[:-1], guess.duals)
 
 
-def _transposed(matrix: Array) -> sparse.csc_matrix:
+def _transposed(matrix: Array) -> sparse.csc_array:
     columns, rows = np.nonzero(matrix)
     starts = np.searchsorted(columns, np.arange(len(matrix) + 1))
-    return sparse.csc_matrix((matrix[columns, rows], rows, starts), matrix.shape[::-1])
+    return sparse.csc_array((matrix[columns, rows], rows, starts), matrix.shape[::-1])
 
 
 @lru_cache
@@ -118,14 +123,15 @@ def _triangle(size: int) -> tuple[np.ndarray, np.ndarray, Array]:
 
 
 @cache
-def _zeros(size: int) -> sparse.csc_matrix:
-    return sparse.csc_matrix((size, size))
+def _zeros(size: int) -> sparse.csc_array:
+    return sparse.csc_array((size, size))
 
 
 @cache
-def _settings() -> clarabel.DefaultSettings:
+def _settings(refined: bool) -> clarabel.DefaultSettings:
     settings = clarabel.DefaultSettings()
     settings.verbose = settings.chordal_decomposition_enable = False
     settings.max_threads, settings.max_iter = 1, MOST_ITERATIONS
     settings.tol_gap_abs = settings.tol_gap_rel = settings.tol_feas = ACCURACY
+    settings.iterative_refinement_enable = refined
     return settings

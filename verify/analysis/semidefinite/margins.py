@@ -85,14 +85,14 @@ class MarginProgram:
     def _centre(self, fixed: Mapping[int, Fraction]) -> Centre | None:
         span, blocks = self._spanned(fixed)
         with_one = Packed(np.hstack([blocks.rows, np.eye(len(span), 1)]), (*blocks.sizes, 1))
-        guess = widest_margin(with_one)
+        guess = widest_margin(with_one, refined=False)
         if not guess or guess.value <= 0 or not with_one.is_definite(guess.point):
             return None
         return Centre(fixed, guess.point @ span / guess.point[0], guess.value)
 
     def _lowered(self, fixed: Mapping[int, Fraction], place: int, slack: float) -> Centre | None:
         span, blocks = self._spanned(fixed)
-        if guess := minimise(span[:, place], blocks, np.eye(1, len(span))[0]):
+        if guess := minimise(span[:, place], blocks, np.eye(1, len(span))[0], refined=False):
             least = max(guess.value, LEAST)
             for room in (slack, *(more for more in SLACKS if more > slack)):
                 value = shortest_decimal(least * (1 + room / 5), least * (1 + room))
