@@ -23,7 +23,7 @@ from theory.expressions.evaluation import Evaluator
 from theory.settings import Statement, smooth
 from verify.decisions.float_runs import Sides, measure
 from verify.decisions.instances import Instance
-from verify.decisions.problems import Problem
+from verify.decisions.problems import Problem, Shape, side_by_side
 from verify.decisions.targets import Target
 from verify.decisions.witnesses import open_fields
 from verify.kernel import intervals as iv
@@ -44,6 +44,8 @@ _FLATTEST = Fraction(1, 10**99)
 """The least μ that a file can hold."""
 
 MEASURED = (64, 256, 1024)
+_WITH_NOISE, _NOISY_RUNS = (16, 64, 256), 2**15
+"""So many runs give a mean to under 1%, and an exponent to about 0.01."""
 _SIZES, _CLOSER = np.geomspace(0.5, 1e-8, 100), 400
 _FAR, _FAR_FOR_SUMS = (16, 32, 64, 256, 3000), 4
 """The doublings to which a trend is carried. A sum is enclosed at only the first few."""
@@ -59,9 +61,8 @@ _SLACK = 1.25
 
 def far_runs(target: Target) -> Attempt:
     """On smooth functions."""
-    if found := _by_matrix_powers(target):
-        return found
-    return _by_trend(target) or Attempt(NAME, "no power of a matrix and no trend passes the bound")
+    found = _by_matrix_powers(target) or _by_trend(target) or _by_trend_with_noise(target)
+    return found or Attempt(NAME, "no power of a matrix and no trend passes the bound")
 
 
 def _by_matrix_powers(target: Target) -> Attempt | None:
@@ -111,11 +112,28 @@ def _by_trend(target: Target) -> Attempt | None:
     between = np.geomspace(_SIZES[1] / _SIZES[0], _SIZES[0] / _SIZES[1], _CLOSER)
     closer = np.repeat(families[worst], _CLOSER), np.outer(sizes[worst], between).ravel()
     ratios = _ratios(statement, instance, *closer).max(axis=0)
+    return _carried_on(statement, instance, MEASURED, ratios, "on Huber functions and quadratics")
+
+
+def _by_trend_with_noise(target: Target) -> Attempt | None:
+    """On the steepest quadratic the start is soonest forgotten, and the noise is what is left."""
+    statement, instance = target.statement, target.instances[0]
+    expectations = smooth.GAP, smooth.SQUARED_DISTANCE, smooth.LEAST_SQUARED_GRADIENT
+    if not statement.noisy or statement.quantity not in expectations:
+        return None
+    steepest = side_by_side([(Shape("quadratics", (1,)), instance)])
+    (ratios,) = measure(statement, steepest, [instance], _WITH_NOISE, _NOISY_RUNS).ratios()
+    return _carried_on(statement, instance, _WITH_NOISE, ratios, "on a quadratic with noise")
+
+
+def _carried_on(
+    statement: Statement, instance: Instance, horizons: Sequence[int], ratios: Array, where: str
+) -> Attempt | None:
     with suppress(Unproved):
         bound = Bound.on(statement, instance)
-        attained = ratios * [float(bound.at(horizon).high) for horizon in MEASURED]
+        attained = ratios * [float(bound.at(horizon).high) for horizon in horizons]
         schedules = [value.substitute(instance.values) for value in statement.fixed.values()]
-        return doubt(bound, MEASURED, attained, schedules, "on Huber functions and quadratics")
+        return doubt(bound, horizons, attained, schedules, where)
     return None
 
 
