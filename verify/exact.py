@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from theory.claims import Claim
-from theory.ledger import LEDGER
+from theory.ledger import in_ledger
 from theory.ledger.published import PUBLISHED
 from verify.kernel import STORED, Recheck, encoded, recheck
 from verify.prover import CheckedProof, check_proof
@@ -42,10 +42,6 @@ class Exact(Evidence):
         """The published argument for a false claim of the ledger, which shows where it breaks."""
         argument = PUBLISHED.get(self.claim.id)
         return check_proof(argument) if argument and in_ledger(self.claim) else None
-
-
-def in_ledger(claim: Claim) -> bool:
-    return LEDGER.get(claim.id) is claim
 
 
 def examine(claim: Claim) -> Exact:

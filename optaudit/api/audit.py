@@ -23,8 +23,8 @@ from theory.arguments import explains_arguments
 from theory.catalogue import find_claim
 from theory.claims import Claim, require_distinct
 from theory.errors import InputError
-from theory.ledger import LEDGER
-from verify.exact import examine, in_ledger
+from theory.ledger import LEDGER, in_ledger
+from verify.exact import examine
 from verify.measured.cases import Case, cases_for
 from verify.measured.results import Result
 from verify.rulings import CheckedRun, Ruling

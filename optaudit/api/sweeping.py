@@ -29,8 +29,9 @@ from theory.claims import Claim
 from theory.envelope import JsonObject
 from theory.errors import InputError, unknown
 from theory.expressions.formulas import Formula
+from theory.ledger import without_code
 from theory.methods.rule import Rule
-from theory.methods.traced import stated, traced
+from theory.methods.traced import traced
 from verify.verdicts import Verdict
 
 if TYPE_CHECKING:
@@ -219,7 +220,7 @@ def _portable(label: str, made: Sequence[Trial], common: str) -> Iterator[tuple[
         for trial in {tuple(t.settings.readings.values()): t for t in made}.values():
             trials.check_claims(trial)
         method = traced(made[0].method, (trial.settings.readings for trial in made))
-    claims = [stated(claim) for claim in made[0].claims]
+    claims = [without_code(claim) for claim in made[0].claims]
     own = fingerprint(common, method.name, claims)
     graphs: dict[tuple[str, ...], str] = {}
     for trial in made:

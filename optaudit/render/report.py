@@ -13,10 +13,10 @@ from matplotlib.figure import Figure
 
 from online_convex.data.bundled import BUNDLED
 from optaudit.render import plots, text
+from theory.ledger import in_ledger
 from theory.output_files import replaceable, write_whole
 from theory.typeset.mathematics import claim_lines
 from verify.display.formats import embedded, for_notebook
-from verify.exact import in_ledger
 from verify.kernel import recheck_content
 from verify.rulings import CheckedRun, Ruling
 from verify.verdicts import Verdict

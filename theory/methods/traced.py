@@ -1,11 +1,9 @@
-"""Methods and claims without the user's code, for a process that does not have it."""
+"""Methods without the user's code, for a process that does not have it."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, fields, replace
-from functools import lru_cache
+from dataclasses import dataclass, fields
 from typing import Any, NoReturn
 
-from theory.claims import Claim
 from theory.expressions.formulas import Formula
 from theory.methods.parameters import Requirement
 from theory.methods.rule import Rule
@@ -43,9 +41,3 @@ def traced(method: Rule, readings: Iterable[Mapping[str, str]]) -> Rule:
     kept: dict[str, Any] = {field.name: getattr(method, field.name) for field in fields(Rule)}
     kept["function"] = _left_behind
     return _Traced(**kept, graphs=graphs)
-
-
-@lru_cache(maxsize=256)
-def stated(claim: Claim) -> Claim:
-    """All of a claim that a run is held against. It is one object, so it is resolved once."""
-    return replace(claim, method=claim.method_name, proof=None)

@@ -6,7 +6,7 @@ from itertools import product
 from typing import Any
 
 from theory.claims import Claim
-from theory.ledger import LEDGER
+from theory.ledger import in_ledger
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,7 @@ _LEDGER_CASES = {
 
 
 def cases_for(claim: Claim) -> list[Case]:
-    if LEDGER.get(claim.id) is claim:
+    if in_ledger(claim):
         return _LEDGER_CASES[claim.method_name]
     if claim.smooth:
         return []

@@ -17,7 +17,7 @@ from theory.expressions import operations as op
 from theory.expressions.algebra import derivative, folded
 from theory.expressions.evaluation import Evaluator
 from theory.expressions.formulas import built_ins
-from theory.ledger import LEDGER
+from theory.ledger import in_ledger
 from theory.methods.parameters import Settings
 from theory.methods.tracing import Graph
 from theory.settings import ONLINE, Statement, finite_sum, online
@@ -79,7 +79,7 @@ class Measurable:
 
 def measurable(statement: Statement, settings: Settings) -> Measurable:
     # The ledger's claims are stated for any step, however it was arrived at.
-    return _measurable(statement, () if statement.claim.id in LEDGER else tuple(settings.tuned_to))
+    return _measurable(statement, () if in_ledger(statement.claim) else tuple(settings.tuned_to))
 
 
 @lru_cache(maxsize=256)

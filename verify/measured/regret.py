@@ -20,9 +20,10 @@ from theory.errors import InputError
 from theory.expressions import Expr
 from theory.expressions import operations as op
 from theory.expressions.evaluation import Evaluator
+from theory.ledger import without_code
 from theory.methods.parameters import Settings
 from theory.methods.rule import Rule
-from theory.methods.traced import stated, traced
+from theory.methods.traced import traced
 from theory.settings import resolve
 from theory.settings.online import LEARNER_LOSS
 from verify.measured import replay, scanning
@@ -73,9 +74,9 @@ def measure_regret(
     if len(seeds) * sequence.dimension > MAX_KEPT:
         most = MAX_KEPT // sequence.dimension
         raise InputError(f"in dimension {sequence.dimension:,}, runs may be at most {most:,}")
-    sent = traced(rule, [settings.readings]), settings, sequence, horizons, [*map(stated, claims)]
-    total = horizons[-1] * len(seeds)
-    runs = run_all(Prepared(_prepare, *sent), seeds, total, progress, place=place)
+    rule, sent = traced(rule, [settings.readings]), list(map(without_code, claims))
+    run = Prepared(_prepare, rule, settings, sequence, horizons, sent)
+    runs = run_all(run, seeds, horizons[-1] * len(seeds), progress, place=place)
 
     def with_whole_claims(run: OnlineRun) -> OnlineRun:
         pairs = zip(run.findings, claims, strict=True)

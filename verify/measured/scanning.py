@@ -15,7 +15,7 @@ from online_convex.problems.sequences import LossSequence
 from online_convex.simulator.player import Player
 from theory.expressions import operations as op
 from theory.expressions.evaluation import Evaluator
-from theory.ledger import LEDGER
+from theory.ledger import in_ledger
 from theory.methods.parameters import Settings
 from theory.settings.losses import LABEL, LOSSES, PREDICTION
 from theory.settings.online import LEARNER_LOSS
@@ -34,7 +34,7 @@ def is_scanned(statement: Measurable, settings: Settings) -> bool:
     claim = statement.claim
     whole_run = claim.limit or "T" in settings.tuned_to or statement.whole.has(op.EARLIER)
     whole_run = whole_run or any(map(needs_replay, statistics_in([statement.whole])))
-    return not (claim.id in LEDGER or whole_run or statement.other_reading)
+    return not (in_ledger(claim) or whole_run or statement.other_reading)
 
 
 def stretches(rounds: int, dimension: int) -> list[int]:

@@ -177,6 +177,14 @@ def test_a_breach_in_a_single_round_is_found(domain, loss):
     assert "at T = 5,555" in found.reason
 
 
+@pytest.mark.parametrize("name", ["own", "sgdm/regret"])
+def test_a_claim_is_scanned_even_if_it_has_an_id_of_the_ledger(name):
+    own = Claim(id=name, method="ogd", bound="where(T == 555, 0, 1.5*G*D*sqrt(T))")
+    result = optaudit.regret("ogd", "adversary", rounds=9000, claims=[own])
+    assert result.findings[name].verdict == "contradicted"
+    assert "scan" not in result.findings["ogd/regret"].reason
+
+
 def test_a_breach_between_checkpoints_is_found():
     result = optaudit.converge("gd", "ridge", rounds=3000, bound="where(s == 37, 0, gap_0)")
     assert 37 not in result.checkpoints
