@@ -8,7 +8,7 @@ from theory.errors import InputError, unknown
 from theory.ledger import LEDGER
 from theory.methods.graph import SAMPLING
 from theory.methods.minibatches import on_finite_sum
-from theory.methods.parameters import choose_readings
+from theory.methods.parameters import choose_readings, every_reading
 from theory.methods.programs import PROGRAMS
 from theory.methods.rule import NOT_ONLINE, Rule, require_online
 from theory.methods.rules import RULES
@@ -44,6 +44,11 @@ def method_of(claim: Claim) -> Rule:
     if claim.finite_sum:
         return find_finite_sum_method(claim.method)
     return find_rule(claim.method) if claim.online else find_smooth_method(claim.method)
+
+
+def readings_of(claim: Claim) -> list[dict[str, str]]:
+    """Each way to read the method that the claim speaks of. It is false if it fails under any."""
+    return list(every_reading(claim.covered_readings(method_of(claim))))
 
 
 def find_claim(claim: str | Claim) -> Claim:

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from online_convex.data.rows import Array
-from theory.catalogue import method_of
+from theory.catalogue import method_of, readings_of
 from theory.claims import Claim
 from theory.errors import InputError
 from theory.expressions import operations as op
-from theory.methods.parameters import choose_settings, every_reading
+from theory.methods.parameters import choose_settings
 from theory.settings import Statement, finite_sum, resolve
 from verify.decisions.instances import Instance, instances
 from verify.decisions.witnesses import example_fields
@@ -80,8 +80,7 @@ class Target:
 def targets(claim: Claim) -> list[Target]:
     """One for each choice of readings, and on a finite sum for each class of its one row."""
     method, found = method_of(claim), []
-    covered = claim.covered_readings(method)
-    for readings in every_reading(covered):
+    for readings in readings_of(claim):
         if claim.smooth:
             statement = resolve(claim, method, readings)
             if op.TOGETHER(

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import Any
 
+from theory.catalogue import readings_of
 from theory.claims import Claim
 from theory.ledger import in_ledger
 
@@ -102,9 +103,13 @@ def cases_for(claim: Claim) -> list[Case]:
         return _LEDGER_CASES[claim.method_name]
     if claim.smooth:
         return []
-    usual = (
-        [*_ORDINARY, *_CYCLES]
-        if claim.online
-        else [Case({**c.options, "rounds": 200}) for c in _SUMS]
-    )
-    return [case.setting(**{**claim.readings, **claim.parameters}) for case in usual]
+    if claim.online:
+        usual = [*_ORDINARY, *_CYCLES]
+    else:
+        usual = [Case({**case.options, "rounds": 200}) for case in _SUMS]
+    settings: list[dict[str, Any]] = []
+    for readings in readings_of(claim):
+        # The claim's parameters may choose a reading too, and then several come to the same runs.
+        if (given := {**readings, **claim.parameters}) not in settings:
+            settings.append(given)
+    return [case.setting(**given) for given in settings for case in usual]

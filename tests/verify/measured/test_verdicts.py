@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 import optaudit
 from optaudit import Claim
+from verify.measured.cases import cases_for
 
 SQUARE_WAVE = "where(t % 200 < 100, x, -x)"
 
@@ -220,3 +221,30 @@ def test_the_ratio_is_that_of_the_breach():
     found = finding("adversary", "regret", "where(T == 100, 1, 2*G*D*sqrt(T))", rounds=1000)
     assert found.ratio == pytest.approx(optaudit.regret("ogd", "adversary", rounds=100).regret)
     assert found.ratio > 1
+
+
+@optaudit.rule(alpha="D/(G*sqrt(t))", way=("down", "up"))
+def either_way(g, alpha, way):
+    return -alpha * g if way == "down" else alpha * g
+
+
+@optaudit.rule(step="1/L", way=("down", "up"))
+def either_way_on_rows(x, f, step, way):
+    return (-step if way == "down" else step / 100) * f.grad(x, f.draw(f.n))
+
+
+@pytest.mark.parametrize(
+    "stated",
+    [
+        {"method": either_way, "bound": "3*G*D*sqrt(T)"},
+        {"method": either_way_on_rows, "on": "finite-sum", "bound": "gap_0*(1 - mu/L)**s"},
+    ],
+)
+def test_a_claim_is_run_under_every_reading_that_it_covers(stated):
+    (ruling,) = optaudit.check(Claim(id="both", **stated), progress=False).rulings
+    assert ruling.verdict == "contradicted"
+    assert "way=up" in ruling.deciding.command
+    for limit in ("readings", "parameters"):
+        cases = cases_for(Claim(id="one", **stated, **{limit: {"way": "down"}}))
+        assert 2 * len(cases) == len(ruling.evidence)
+        assert all(case.parameters == {"way": "down"} for case in cases)
