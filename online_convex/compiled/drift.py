@@ -26,6 +26,8 @@ class Drift:
     """Each peak and least of a vector, with the idle term. That is extreme where x is."""
     lengths: list[tuple[Combination, Expr]]
     """Each vector whose products are read from the Gram matrix, and its squared length."""
+    left_out: list[Expr]
+    """The terms that reductions pass over as 0, at a coordinate of zeros. One may be 0/0 there."""
 
 
 def drift(new: Mapping[Expr, Expr], statistics: Mapping[Expr, Expr], measures_x: bool) -> Drift:
@@ -34,6 +36,7 @@ def drift(new: Mapping[Expr, Expr], statistics: Mapping[Expr, Expr], measures_x:
     `statistics` says which variables hold one, and `measures_x` that the loop itself needs ‖x‖.
     """
     lengths: dict[Expr, tuple[Combination, Expr]] = {}
+    left_out: list[Expr] = []
 
     def total(term: Expr, u: Expr, v: Expr, factor: Expr = op.ONE) -> Expr:
         if not (_reads_row(u) or _reads_row(v)):
@@ -41,7 +44,11 @@ def drift(new: Mapping[Expr, Expr], statistics: Mapping[Expr, Expr], measures_x:
         return op.TOTAL(term) + factor * bilinear("rest", _combination(u), _combination(v))
 
     def split(node: Expr) -> Expr:
-        if node.op.role != Role.REDUCTION or _idle(term := node.args[0]) is op.ZERO:
+        if node.op.role != Role.REDUCTION:
+            return node
+        if _idle(term := node.args[0]) is op.ZERO:
+            if (at_zero := _at_zero(term)) is not op.ZERO:
+                left_out.append(at_zero)
             return node
         if node.op is not op.TOTAL:
             raise NotLinear
@@ -60,7 +67,7 @@ def drift(new: Mapping[Expr, Expr], statistics: Mapping[Expr, Expr], measures_x:
         if variable.shape and statistic.op in (op.PEAK, op.LEAST)
     }
     matrix = {v: _combination(value) for v, value in new.items() if v.shape and v not in extremes}
-    return Drift(new, matrix, extremes, list(lengths.values()))
+    return Drift(new, matrix, extremes, list(lengths.values()), left_out)
 
 
 def entry(name: str, v: Expr, w: Expr) -> Expr:
@@ -97,6 +104,11 @@ def _reads_row(vector: Expr) -> bool:
 
 def _without_row(vector: Expr) -> Expr:
     return vector.rewrite(lambda n: op.ZERO if n is ROW else None if n.shape else n)
+
+
+def _at_zero(vector: Expr) -> Expr:
+    """Its value at a coordinate where the row and all other vectors are 0."""
+    return folded(vector.rewrite(lambda n: n if not n.shape else None if n.args else op.ZERO))
 
 
 def _idle(vector: Expr) -> Expr:

@@ -203,6 +203,7 @@ class _Round:
         """The round on the row's coordinates. It also sets the matrix, and their Gram matrix."""
         new = dict(self.drift.new)
         doubts = [_share(bilinear("error", v, v), squares) for v, squares in self.drift.lengths]
+        doubts += map(op.ABS, self.drift.left_out)
         if self.domain == BOX:
             new[ITERATE] = in_box(new[ITERATE])
         new |= {self.scribe.pair("row", v, w): op.TOTAL(new[v] * new[w]) for v, w in self.pairs}

@@ -154,16 +154,24 @@ def test_a_run_diverges_in_the_same_round(both, alpha, l2):
     assert lazy.diverged_at == dense.diverged_at is not None
 
 
-def test_idle_coordinates_that_meet_zero_over_zero_end_the_run(both):
-    @rule(alpha=0.01, eps=0.1)
-    def softened(g, state, alpha, eps):
-        state.m = 0.9 * state.m + g / (abs(g) + eps)
-        return -alpha * state.m
+@rule(alpha=0.01, eps=0.1)
+def softened(g, state, alpha, eps):
+    state.m = 0.9 * state.m + g / (abs(g) + eps)
+    return -alpha * state.m
 
-    *runs, densely = both(simulated(softened, {}))
+
+@rule(alpha=0.01, eps=0.1)
+def softened_within_a_norm(g, state, alpha, eps):
+    state.m, state.v = 0.9 * state.m + g, state.v + g**2
+    return -alpha * state.m / (1 + norm(g / sqrt(state.v + eps)))
+
+
+@pytest.mark.parametrize("method", [softened, softened_within_a_norm])
+def test_idle_coordinates_that_meet_zero_over_zero_end_the_run(both, method):
+    *runs, densely = both(simulated(method, {}))
     assert_same(*runs)
     assert not densely
-    lazy, dense, _ = both(simulated(softened, {"eps": 0}))
+    lazy, dense, _ = both(simulated(method, {"eps": 0}))
     assert lazy.diverged_at == dense.diverged_at == 1
 
 
