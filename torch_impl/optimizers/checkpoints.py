@@ -20,6 +20,16 @@ def require_own(groups: list[dict[str, Any]], method: str, newest: int) -> None:
             raise InputError(f"this state has format version {group['version']}. Upgrade optaudit")
 
 
+def require_entries(groups: list[dict[str, Any]], keys: set[str], optimizer: object) -> None:
+    """A name is not enough: both kinds of optimizer take a rule, and its author may edit it."""
+    for group in groups:
+        if missing := keys - group.keys():
+            raise InputError(
+                f"this state lacks {', '.join(sorted(missing))}, so it is not that of "
+                f"{type(optimizer).__name__} with {group['method']} as it is now written"
+            )
+
+
 def portable(rule: Rule) -> Rule:
     """A user's rule is pickled as its graphs, so that it is unpickled without the user's code."""
     if (RULES | PROGRAMS).get(rule.name) is rule:

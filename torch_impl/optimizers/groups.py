@@ -61,9 +61,9 @@ class Translation:
             if key == "betas" and key in self.keys.values():
                 if not isinstance(value, tuple | list) or len(value) != 2:
                     raise InputError(f"betas must be a pair, not {value!r}")
-                value = tuple(_storable(one, key) for one in value)
+                value = tuple(stored_form(one, key) for one in value)
             elif key in self.keys.values() or key == "weight_decay":
-                value = _storable(value, key)
+                value = stored_form(value, key)
             entries[key] = value
         if "lr" in entries:
             entries["lr"], shape = _rate_and_shape(entries["lr"])
@@ -143,7 +143,7 @@ def _schedules(names: Translation, lowered: Lowered) -> tuple[list[Requirement],
     )
 
 
-def _storable(value: Any, key: str) -> Any:
+def stored_form(value: Any, key: str) -> Any:
     """A value that `torch.load` reads with weights_only=True."""
     if isinstance(value, Tensor):
         if value.numel() != 1:

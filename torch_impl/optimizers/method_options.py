@@ -16,7 +16,7 @@ from theory.expressions.terms import Term
 from theory.methods.parameters import Requirement, choose_settings, positive_step
 from theory.methods.programs import PROGRAMS
 from theory.methods.rule import Rule
-from torch_impl.optimizers.groups import RESERVED, Group
+from torch_impl.optimizers.groups import RESERVED, Group, stored_form
 
 _USUAL_RATE = 0.01
 """In place of a step in units of 1/L, since a network's L is unknown."""
@@ -61,7 +61,7 @@ def entries(rule: Rule, n: int, lr: Any, options: Mapping[str, Any]) -> Group:
             if lr is None:
                 found["lr"] = _USUAL_RATE if formula.has(*_CONSTANTS) else first
             else:
-                found["lr"] = first if isinstance(lr, str | Term) else lr
+                found["lr"] = first if isinstance(lr, str | Term) else stored_form(lr, "lr")
             value, changes = float(found["lr"]), True  # A scheduler may change it.
         else:
             value = float(Evaluator(known)(formula))

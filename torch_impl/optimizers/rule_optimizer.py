@@ -21,7 +21,7 @@ from torch_impl.optimizers.callers import (
     hooked_if_watched,
     zero_process_group,
 )
-from torch_impl.optimizers.checkpoints import portable, require_own
+from torch_impl.optimizers.checkpoints import portable, require_entries, require_own
 from torch_impl.optimizers.cohorts import STEPS, Cohort, cohorts_of, from_version_1, storable
 from torch_impl.optimizers.groups import Group, translation
 from torch_impl.optimizers.host_steps import HostTensors
@@ -207,7 +207,10 @@ class RuleOptimizer(torch.optim.Optimizer):
 
         def check(_: Any, loaded: dict[str, Any]) -> None:
             require_own(loaded["param_groups"], self.rule.name, VERSION)
-            vectors = translation(self.rule).lowered(loaded["param_groups"]).vectors
+            names = translation(self.rule)
+            own = {"weight_decay", *names.keys.values(), *self.rule.readings}
+            require_entries(loaded["param_groups"], own, self)
+            vectors = names.lowered(loaded["param_groups"]).vectors
             keys, params = (
                 chain.from_iterable(group["params"] for group in groups)
                 for groups in (loaded["param_groups"], self.param_groups)

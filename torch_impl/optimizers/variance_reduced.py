@@ -1,10 +1,12 @@
 """Any method for finite sums, such as BSUG, SVRG or a user's own, as an optimizer of a model."""
 
 import math
+import sys
 from collections.abc import Callable, Mapping, Sized
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from functools import lru_cache
+from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
@@ -20,7 +22,7 @@ from theory.methods.minibatches import on_finite_sum
 from theory.methods.rule import Rule
 from torch_impl.optimizers import method_options
 from torch_impl.optimizers.callers import checkpoint_is_calling
-from torch_impl.optimizers.checkpoints import portable, require_own
+from torch_impl.optimizers.checkpoints import portable, require_entries, require_own
 from torch_impl.optimizers.draws import Plan, plan_round
 from torch_impl.optimizers.minibatches import count_rows, on_rows
 from torch_impl.optimizers.outputs import at_output
@@ -32,6 +34,9 @@ from torch_impl.optimizers.tensor_steps import working_type
 from torch_impl.optimizers.vectors import Weights
 
 VERSION = 2
+
+_TRAINED = "trained tensors"
+"""For a method that keeps a number for each of those, which parameters they are."""
 
 _REPEATED_DRAWS = 16
 """Evaluated twice in the first round. A random flip agrees in all of them once in 65,536 times."""
@@ -50,8 +55,9 @@ class VarianceReduced(torch.optim.Optimizer):
     large as a step's.
 
     A round that is interrupted is undone. A method that keeps vectors between rounds starts again
-    when its state is cleared, or a layer is frozen or thawed. `param_groups[0]["evaluations"]`
-    counts gradients as the methods' authors do.
+    when its state is cleared, or a layer is frozen or thawed. So does one that keeps a number for
+    each tensor, in the second case. `param_groups[0]["evaluations"]` counts gradients as the
+    methods' authors do.
 
     Args:
         model: The module whose parameters are trained. They form one parameter group.
@@ -76,7 +82,7 @@ class VarianceReduced(torch.optim.Optimizer):
         lr: float | Tensor | str | None = None,
         *,
         batch_size: int = 1,
-        memory: int = 2**26,
+        memory: float = 2**26,
         seed: int | None = None,
         l1: float = 0.0,
         **options: Any,
@@ -93,16 +99,16 @@ class VarianceReduced(torch.optim.Optimizer):
         examples = _count_examples(n)
         if not (isinstance(batch_size, int | np.integer) and batch_size >= 1):
             raise InputError(f"batch_size is a number of examples, and cannot be {batch_size!r}")
+        if not (isinstance(memory, Real) and memory >= 0):
+            raise InputError(f"memory is a number of bytes, and cannot be {memory!r}")
         defaults = method_options.entries(self.rule, count_rows(examples, batch_size), lr, options)
-        seed = int(torch.randint(2**62, ())) if seed is None else int(seed)
-        defaults |= {"n": examples, "batch_size": int(batch_size), "l1": float(l1)}
+        seed = int(torch.randint(2**62, ())) if seed is None else _at_least_0("seed", seed, int)
+        l1, memory = _at_least_0("l1", l1, float), int(min(memory, sys.maxsize))
+        defaults |= {"n": examples, "batch_size": int(batch_size), "l1": l1}
         defaults |= {"memory": memory, "seed": seed, "step": 0, "t": 0, "evaluations": 0}
         defaults |= {"scalars": {}, "method": self.rule.name, "version": VERSION}
         super().__init__(model.parameters(), defaults)
-        graph = self._stages().graph
-        if not 0 <= l1 < math.inf:
-            raise InputError(f"l1 must be at least 0, not {l1}")
-        if l1 and not graph.whole.has(PENALTY):
+        if l1 and not self._stages().graph.whole.has(PENALTY):
             raise InputError(f"{self.rule.name} never calls prox, so it would ignore l1")
         self._plan()
         self._require_room()
@@ -118,6 +124,8 @@ class VarianceReduced(torch.optim.Optimizer):
 
         def check(_: Any, loaded: dict[str, Any]) -> None:
             require_own(loaded["param_groups"], self.rule.name, VERSION)
+            own = {*self.rule.defaults, *self.rule.readings} - {self.rule.step_name}
+            require_entries(loaded["param_groups"], {"n", "evaluations", *own}, self)
             (group,) = loaded["param_groups"]
             if group["version"] == 1:
                 loaded["param_groups"] = [group := _from_version_1(group)]
@@ -169,16 +177,20 @@ class VarianceReduced(torch.optim.Optimizer):
         plan = self._plan()
         closure = on_rows(closure, self.dataset, group["n"], group["batch_size"], group["seed"])
         gradients = RowGradients(self.model, Weights(params), closure, group["batch_size"])
+        state_before = {p: dict(own) for p, own in self.state.items()}
+        group_before = group | {"scalars": dict(group["scalars"])}
         try:
             loss, evaluations = self._round(plan, gradients)
+            group["step"] += 1
+            group["t"] += plan.length
+            group["evaluations"] += evaluations
         except BaseException:
             gradients.rewind()
+            self.state.update(state_before)
+            group.update(group_before)
             raise
         finally:
             gradients.close()
-        group["step"] += 1
-        group["t"] += plan.length
-        group["evaluations"] += evaluations
         return loss
 
     def _stages(self) -> Stages:
@@ -216,7 +228,12 @@ class VarianceReduced(torch.optim.Optimizer):
         (group,), stages = self.param_groups, self._stages()
         shapes = {p: _shapes(stages, _rows(group), p) for p in params}
         found = {p: {k: tuple(v.shape) for k, v in own.items()} for p, own in self.state.items()}
-        if shapes[params[0]] and shapes != {p: own for p, own in found.items() if own}:
+        stale = bool(shapes[params[0]]) and shapes != {p: own for p, own in found.items() if own}
+        if any(variable.shape == Shape.TENSOR for variable in stages.memory):
+            trained = [p.requires_grad for p in group["params"]]
+            stale = stale or group.get(_TRAINED, trained) != trained
+            group[_TRAINED] = trained
+        if stale:
             self.state.clear()
             group.update(step=0, t=0, scalars={})
             for p in params:
@@ -234,7 +251,11 @@ class VarianceReduced(torch.optim.Optimizer):
             if variable.shape < Shape.VECTOR:
                 state[variable] = np.array(self.param_groups[0]["scalars"][variable.label])[()]
                 continue
-            tensors = [self.state[p][variable.label].to(p.device) for p in weights.params]
+            # The model may have been moved or cast since the last round.
+            tensors = [
+                self.state[p][variable.label].to(p.device, working_type(p.dtype))
+                for p in weights.params
+            ]
             state[variable] = (Table.of if variable in stages.tables else weights.vector)(tensors)
         return state
 
@@ -249,7 +270,8 @@ class VarianceReduced(torch.optim.Optimizer):
                 self.state[p][variable.label] = tensor
 
     def _require_examples(self, count: int) -> None:
-        if self.dataset is not None and (found := _count_examples(self.dataset)) != count:
+        found = self.param_groups[0]["n"] if self.dataset is None else _count_examples(self.dataset)
+        if found != count:
             raise InputError(f"this run is on {count:,} examples, and the data set has {found:,}")
 
     def _require_room(self) -> None:
@@ -335,6 +357,13 @@ def _count_examples(n: Any) -> int:
             f"cannot be {shown}"
         )
     return int(count)
+
+
+def _at_least_0(name: str, value: Any, kind: Callable[[Any], Any]) -> Any:
+    with suppress(TypeError, ValueError, OverflowError):
+        if 0 <= kind(value) < math.inf:
+            return kind(value)
+    raise InputError(f"{name} must be at least 0, not {value!r}")
 
 
 def _rows(group: dict[str, Any]) -> int:

@@ -245,6 +245,74 @@ def test_a_method_with_state_starts_again_when_a_layer_thaws():
     assert flat(other).equal(flat(model))
 
 
+@pytest.mark.parametrize("frozen_at_first", [[], [2]])
+def test_so_does_one_with_a_number_for_each_tensor(frozen_at_first):
+    @rule(step=0.1)
+    def by_tensor(x, f, state, step):
+        state.size += tensor_norm(f.grad(x))
+        return -step * f.grad(x) / state.size
+
+    model, x, y = classifier()
+    optimizer = VarianceReduced(model, N, by_tensor)
+    for layer in frozen_at_first:
+        model[layer].requires_grad_(False)
+    optimizer.step(lambda rows: cross_entropy(model(x[rows]), y[rows]))
+    model.requires_grad_()[0].requires_grad_(False)
+    before = model[2].bias.detach().clone()
+    optimizer.step(lambda rows: cross_entropy(model(x[rows]), y[rows]))
+    assert (model[2].bias - before).norm().item() == pytest.approx(0.1)
+
+
+def test_a_table_follows_the_model_into_another_precision():
+    ends = []
+    for dtype in (torch.float64, torch.float32):
+        model, x, y = classifier()
+        optimizer = made("saga", model)
+        for inputs in (x, x.to(dtype)):
+            model.to(inputs.dtype)
+            optimizer.step(lambda rows, m=model, x=inputs, y=y: cross_entropy(m(x[rows]), y[rows]))
+        ends.append(flat(model).float())
+    torch.testing.assert_close(*ends)
+
+
+def test_a_round_is_undone_even_while_its_state_is_being_stored(monkeypatch):
+    def keep_and_fail(*arguments):
+        keep(*arguments)
+        raise KeyboardInterrupt
+
+    model, x, y = classifier()
+    optimizer, keep = made("adaptive_sag", model), VarianceReduced._keep
+    optimizer.step(lambda rows: cross_entropy(model(x[rows]), y[rows]))
+    weights, saved = flat(model), copy.deepcopy(optimizer.state_dict())
+    monkeypatch.setattr(VarianceReduced, "_keep", keep_and_fail)
+    with pytest.raises(KeyboardInterrupt):
+        optimizer.step(lambda rows: cross_entropy(model(x[rows]), y[rows]))
+    assert flat(model).equal(weights)
+    assert optimizer.state_dict()["param_groups"] == saved["param_groups"]
+    torch.testing.assert_close(optimizer.state_dict()["state"], saved["state"], rtol=0, atol=0)
+
+
+def test_a_state_that_shares_only_the_methods_name_is_refused():
+    def edited(g, alpha, scale):
+        return -alpha * scale * g
+
+    model, *_ = classifier()
+    both = VarianceReduced(model, N, "sgdm"), RuleOptimizer(model.parameters(), "sgdm")
+    for one, other in (both, both[::-1]):
+        with pytest.raises(InputError, match=f"not that of {type(one).__name__} with sgdm"):
+            one.load_state_dict(other.state_dict())
+    optimizer = RuleOptimizer(model.parameters(), rule(alpha=0.1, scale=2)(edited))
+    older = optimizer.state_dict()
+    del older["param_groups"][0]["scale"]
+    with pytest.raises(InputError, match="lacks scale"):
+        optimizer.load_state_dict(older)
+
+
+def test_memory_may_be_without_limit():
+    model, x, y = classifier()
+    made("saga", model, memory=np.inf).step(lambda rows: cross_entropy(model(x[rows]), y[rows]))
+
+
 def test_an_own_method_is_pickled_without_its_code():
     @rule(step=0.1)
     def by_tensor(x, f, state, step):
@@ -372,6 +440,11 @@ def sized(x, f, state, step, size, place, length, weight):
         ("l-svrg", {"p": "t/10"}, "p is 1.1, but"),
         ("sarah", {"l1": 0.1}, "never calls prox"),
         ("sarah", {"batch_size": 0}, "batch_size is a number"),
+        ("sarah", {"memory": "1GB"}, "memory is a number of bytes"),
+        ("sarah", {"seed": -1}, "seed must be at least 0"),
+        ("fista", {"l1": "small"}, "l1 must be at least 0"),
+        ("sarah", {"lr": torch.ones(2)}, "lr must be one number"),
+        ("sarah", {"lr": [0.1]}, "lr: expected a finite number"),
         (polyak, {"lr": 0.1}, "takes no lr"),
     ],
 )
@@ -389,5 +462,6 @@ def test_data_that_cannot_be_indexed_or_has_changed_is_refused():
     for wrong in (Endless(), torch.utils.data.DataLoader(data), (x, y), 2.5):
         with pytest.raises(InputError, match="or a Dataset"):
             BSUG(model, wrong)
-    with pytest.raises(InputError, match="on 9 examples, and the data set has 24"):
-        BSUG(model, data).load_state_dict(BSUG(model, 9).state_dict())
+    for given in (data, N):
+        with pytest.raises(InputError, match="on 9 examples, and the data set has 24"):
+            BSUG(model, given).load_state_dict(BSUG(model, 9).state_dict())
