@@ -18,7 +18,7 @@ _BETWEEN_LINES = 10.0
 @contextmanager
 def shown(progress: bool | Progress, title: str) -> Iterator[Progress | None]:
     """A bar in a terminal or a notebook, and a line every ten seconds in a log."""
-    if not isinstance(progress, bool):
+    if callable(progress):
         yield progress
         return
     began = time.monotonic()
@@ -30,7 +30,7 @@ def shown(progress: bool | Progress, title: str) -> Iterator[Progress | None]:
         if now < due:
             return
         if sys.stderr.isatty() or "ipykernel" in sys.modules:
-            draw = draw or _bar(stack, title)
+            draw = draw or _bar(stack, title, began)
             draw(done, total)
             due = now + 0.1
         elif done < total:
@@ -47,15 +47,17 @@ def _duration(seconds: float) -> str:
     return f"{seconds / 60:.0f} min" if seconds < 3 * 3600 else f"{seconds / 3600:.1f} h"
 
 
-def _bar(stack: ExitStack, title: str) -> Progress:
+def _bar(stack: ExitStack, title: str, began: float) -> Progress:
+    """Its clock counts from when the work began, which may be long before the first report."""
     from rich.console import Console
     from rich.markup import escape
     from rich.progress import BarColumn, TaskProgressColumn, TimeElapsedColumn
     from rich.progress import Progress as Bar
 
-    columns = "{task.description}", BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
-    bar = stack.enter_context(
-        Bar(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
-    )
+    columns = "{task.description}", BarColumn(), TaskProgressColumn(), "after", TimeElapsedColumn()
+    console = Console(stderr=True, get_time=time.monotonic)
+    bar = Bar(*columns, console=console, transient=True, redirect_stdout=False)
     task = bar.add_task(escape(title))
+    bar.tasks[0].start_time = began
+    stack.enter_context(bar)
     return lambda done, total: bar.update(task, completed=done, total=total)

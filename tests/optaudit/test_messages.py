@@ -1,7 +1,9 @@
 """Errors name their cause in the user's terms, and figures are written as people read them."""
 
 import re
+import sys
 from importlib.metadata import version
+from types import SimpleNamespace
 
 import pytest
 
@@ -74,13 +76,22 @@ def test_the_falsifier_writes_a_tiny_gap_as_a_decimal():
     assert "2.083333e-18" in repr(optaudit.falsify("bsug", parameters={"step": 1e-16}))
 
 
-def test_progress_gives_the_time_so_far(monkeypatch, capsys):
-    clock = iter([0, 1, 30, 31])
-    monkeypatch.setattr(progress, "time", type("Clock", (), {"monotonic": clock.__next__}))
+@pytest.mark.parametrize(
+    ("terminal", "last"), [(False, "job: 25% after 68 s"), (True, "25% after 0:01:08")]
+)
+def test_progress_gives_the_time_so_far_and_none_to_come(monkeypatch, capsys, terminal, last):
+    now = 0
+    monkeypatch.setattr(progress, "time", SimpleNamespace(monotonic=lambda: now))
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.delitem(sys.modules, "ipykernel", raising=False)
     with progress.shown(True, "job") as report:
-        for done in (1, 2, 3):
-            report(done, 8)
-    assert capsys.readouterr().err == "job: 25% after 30 s\n"
+        now = 1
+        report(1, 8)
+        assert not capsys.readouterr().err
+        now = 68
+        report(2, 8)
+    assert re.sub(r"\x1b\[[\d;?]*\w", "", capsys.readouterr().err).rstrip().endswith(last)
 
 
 def test_the_version():
