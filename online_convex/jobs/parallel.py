@@ -13,6 +13,7 @@ from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cache
+from multiprocessing import current_process
 from numbers import Integral
 from queue import Empty, SimpleQueue
 from statistics import median_low
@@ -158,8 +159,11 @@ def finish(
     """
     if not jobs:
         return 0
-    workers = 1 if load is Load.BRIEF else min(place.workers or cores(), len(jobs))
-    may_move = load is Load.PYTHON and workers > 1 and not place.scheduler
+    # A daemon, such as a worker of multiprocessing's pool, may start no process.
+    is_daemon = current_process().daemon
+    in_turn = load is Load.BRIEF or (load is Load.ALONE and is_daemon)
+    workers = 1 if in_turn else min(place.workers or cores(), len(jobs))
+    may_move = load is Load.PYTHON and workers > 1 and not (place.scheduler or is_daemon)
     advance, waiting, size, ran = _tally(progress, total), deque(jobs), 1, 0
     running: dict[Future[Done], list[Job]] = {}
     ended: SimpleQueue[Future[Done]] = SimpleQueue()

@@ -3,7 +3,6 @@
 import shlex
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from multiprocessing import current_process
 from typing import Any
 
 from online_convex.jobs.parallel import HERE, Advance, Job, Load, Progress, finish
@@ -53,8 +52,7 @@ def run_ledger(
         for claim in sorted(claims, key=lambda claim: claim.online)
     }
     jobs = [run for each in runs.values() for run in each]
-    # A daemon, such as a worker of multiprocessing's pool, may start no process.
-    if len(jobs) < _WORTH_PROCESSES or current_process().daemon:
+    if len(jobs) < _WORTH_PROCESSES:
         finish(partial(_job, workers=None), jobs, len(jobs), progress, Load.BRIEF, HERE)
     else:
         finish(partial(_job, workers=1), jobs, len(jobs), progress, Load.ALONE, HERE)

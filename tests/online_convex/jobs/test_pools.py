@@ -1,12 +1,15 @@
 """Worker processes are given up cleanly, whenever the stop comes."""
 
 import _thread
+import multiprocessing
+import os
 import threading
 import time
 
 import pytest
 from joblib.externals.loky import ProcessPoolExecutor
 
+from online_convex.jobs import parallel
 from online_convex.jobs.pools import processes
 
 
@@ -41,3 +44,12 @@ def test_ctrl_c_leaves_no_worker_half_started(monkeypatch):
     with pytest.raises(KeyboardInterrupt), sleeping_pool() as pool:
         pool.submit([600])
     assert [future.done() for future in whole] == [True]
+
+
+@pytest.mark.parametrize("load", parallel.Load)
+def test_a_daemon_starts_no_process(monkeypatch, load):
+    monkeypatch.setattr(parallel, "WORTH_PROCESSES", 0)
+    monkeypatch.setattr(multiprocessing.current_process(), "daemon", True)
+    place = parallel.Place(workers=2)
+    found = parallel.run_all(lambda *_: os.getpid(), range(20), 20, None, load, place)
+    assert set(found) == {os.getpid()}
