@@ -80,12 +80,11 @@ def prove(
 ) -> None:
     """Check proofs step by step, and counterexamples exactly."""
     from optaudit.api import proving
-    from theory.output_files import unused, writable
+    from theory.output_files import writable
 
     if lean and not claims:
         raise InputError("--lean needs the claims by name, as in `optaudit prove ogd/rate`")
-    if lean:
-        unused(lean)
+    options.check_outputs(lean=lean)
     if out:
         writable(out / "certificate.json")
     found = proving.prove(*claims or ())
@@ -129,14 +128,20 @@ def worst_case(
 ) -> None:
     """Bracket the most regret, or the largest gap, that a method can have in T rounds."""
     from optaudit.api import worst_cases
-    from theory.output_files import unused
 
-    options.check_plot(plot)
-    if out and unused(out) == plot:
-        raise InputError("--out and --plot must name different files")
-    online = {"lipschitz": lipschitz, "diameter": diameter, "parameters": parameters}
-    given = {**online, "on": on, "mu": mu, "L": smoothness, "quantity": quantity}
-    found = worst_cases.worst_case(method, rounds, projected=projected, **options.keywords(given))
+    options.check_outputs(plot, out=out)
+    found = worst_cases.worst_case(
+        method,
+        rounds,
+        on=on,
+        mu=mu,
+        L=smoothness,
+        quantity=quantity,
+        lipschitz=lipschitz,
+        diameter=diameter,
+        projected=projected,
+        parameters=options.assignments(parameters),
+    )
     show(found, as_json)
     if out:
         found.write_certificate(out)

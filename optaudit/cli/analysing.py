@@ -8,7 +8,6 @@ import typer
 from optaudit.cli import options
 from optaudit.cli.options import Convexity, Json, Method, Plot
 from optaudit.cli.terminal import show
-from theory.errors import InputError
 
 
 def analyze(
@@ -47,10 +46,7 @@ def analyze(
     from optaudit.api import analysis
     from theory.output_files import unused, write_whole
 
-    options.check_plot(plot)
-    named = [unused(file) for file in (out, latex, lean) if file] + ([plot] if plot else [])
-    if len(set(named)) < len(named):
-        raise InputError("--out, --latex, --lean and --plot must name different files")
+    options.check_outputs(plot, out=out, latex=latex, lean=lean)
     given = options.assignments(parameters)
     found = analysis.analyze(
         method, on, mu=mu, L=smoothness, n=n, each=each, sigma=sigma, parameters=given
@@ -58,16 +54,16 @@ def analyze(
     show(found, as_json)
     saved = found.save(out) if out else []
     if latex:
-        write_whole(latex, found.to_latex().encode())
+        write_whole(unused(latex), found.to_latex().encode())
         saved.append(latex)
     if plot and found.witnessed:
         found.plot(plot)
         saved.append(plot)
     for file in saved:
         typer.echo(f"Saved {file}", err=True)
-    for file in named:
-        if file not in (*saved, lean):
-            typer.echo(f"There is nothing for {file}", err=True)
+    for asked in (out, plot):
+        if asked and asked not in saved:
+            typer.echo(f"There is nothing for {asked}", err=True)
     if lean:
         for reason in found.save_lean(lean):
             typer.echo(f"Left out of {lean}: {reason}", err=True)

@@ -37,10 +37,7 @@ def falsify(
     from optaudit.api import falsifying
     from theory.output_files import unused, write_whole
 
-    options.check_plot(plot)
-    named = [unused(file) for file in (out, script) if file] + ([plot] if plot else [])
-    if len(set(named)) < len(named):
-        raise InputError("--out, --script and --plot must name different files")
+    options.check_outputs(plot, out=out, script=script)
     given = options.assignments(parameters)
     found = falsifying.falsify(method, parameters=given, seed=seed, budget=budget)
     show(found, as_json)
@@ -124,7 +121,7 @@ def failure_map(
     """Sweep two parameters, and draw where a rule fails."""
     from optaudit.api.falsifying.failure_maps import failure_map as draw
 
-    options.check_plot(plot)
+    options.check_outputs(plot)
     swept, given = options.assignments(axes, "an axis"), options.assignments(parameters)
     found = draw(
         method,

@@ -1,6 +1,7 @@
 """The options that `regret` and `converge` share, and their Python keywords."""
 
 import inspect
+import os
 from collections.abc import Callable
 from dataclasses import fields
 from pathlib import Path
@@ -112,9 +113,14 @@ def assignments(texts: list[str] | None, what: str = "--set") -> dict[str, str]:
     return found
 
 
-def check_plot(file: Path | None) -> None:
-    """A plot that could not be saved is refused before the work."""
-    if file:
-        from optaudit.render import plot_files
+def check_outputs(plot: Path | None = None, **new: Path | None) -> None:
+    """Refuse before the work a file that could not be saved. Only a plot may replace one."""
+    from optaudit.render.plot_files import file_format
+    from theory.output_files import unused
 
-        plot_files.file_format(file)
+    options: dict[str, str] = {}
+    for option, file in {**new, "plot": plot}.items():
+        if file:
+            (file_format if option == "plot" else unused)(file)
+            if (first := options.setdefault(os.path.realpath(file), option)) != option:
+                raise InputError(f"--{first} and --{option} must name different files")

@@ -84,7 +84,7 @@ def _run(command: str, method: str, given: dict[str, Any]) -> None:
     from optaudit.api import simulating
 
     plot, as_json = given.pop("plot"), given.pop("as_json")
-    options.check_plot(plot)
+    options.check_outputs(plot)
     result = getattr(simulating, command)(method, **options.keywords(given))
     show(result, as_json)
     if plot:

@@ -139,3 +139,10 @@ def test_a_map_that_cannot_be_drawn_is_refused(line, message):
     status, _, error = run(f"map {line}")
     assert status == 2
     assert message in error
+
+
+def test_one_file_under_two_names_is_not_written_twice(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    status, _, error = run(f"analyze gd --on convex --out a.json --latex {tmp_path / 'a.json'}")
+    assert (status, list(tmp_path.iterdir())) == (2, [])
+    assert "--out and --latex must name different files" in error
