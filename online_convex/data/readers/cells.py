@@ -70,7 +70,11 @@ def blank_missing(cells: pd.Series, kept: bool) -> pd.Series:
     """
     if cells.dtype.kind not in "OU":
         return cells
-    texts = {cell: str(cell).strip() for cell in cells.dropna().unique()}
+    try:
+        distinct = cells.dropna().unique()
+    except TypeError:  # A cell such as a list counts as its text.
+        return blank_missing(cells.map(str, na_action="ignore"), kept)
+    texts = {cell: str(cell).strip() for cell in distinct}
     signs = set(filter(is_missing, texts.values()))
     if signs and any(map(is_word, texts.values())):
         values = set(map(fold, texts.values())) - {""}

@@ -112,3 +112,11 @@ def test_numpy_input_imports_no_slow_library():
         "print({'pandas', 'sklearn', 'scipy.sparse'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize("cell", [[1, 2], np.ones(2), {"a": 1}])
+def test_a_column_of_containers_is_named_and_can_be_dropped(cell):
+    frame = pd.DataFrame(X).assign(tags=[cell, None, cell])
+    with pytest.raises(InputError, match=r"column 'tags'.*--drop 5"):
+        load_rows((frame, Y), "classes")
+    assert (dense(load_rows((frame, Y), "classes", DataOptions(drop="tags"))[0]) == X).all()
