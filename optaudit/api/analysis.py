@@ -157,7 +157,7 @@ def analyze(
     if on is not None and on not in SEARCHES:
         raise unknown("setting", str(on), SEARCHES)
     smoothness, convexity = smooth_constants(L, mu)
-    noise = None if sigma is None else Fraction(0) if sigma == 0 else _size("sigma", sigma)
+    noise = None if sigma is None else Fraction(0) if sigma == 0 else exact_size("sigma", sigma)
     rule, rows = find_method(method), whole("n", n, 1, 10**12)
     if on == FINITE_SUM and "batch" in parameters:
         rule = as_written(rule)
@@ -168,15 +168,17 @@ def analyze(
     return Analysis(question, search(question, on))
 
 
-def smooth_constants(L: float, mu: float | None) -> tuple[Fraction, Fraction]:
-    smoothness = _size("L", L)
-    convexity = smoothness / 10 if mu is None else _size("mu", mu)
+def smooth_constants(L: float | None, mu: float | None) -> tuple[Fraction, Fraction]:
+    smoothness = exact_size("L", 1 if L is None else L)
+    convexity = smoothness / 10 if mu is None else exact_size("mu", mu)
     if not convexity < smoothness:
-        raise InputError(f"mu must be less than L, but mu = {mu:g} and L = {L:g}")
+        given = f"mu = {float(convexity):g} and L = {float(smoothness):g}"
+        raise InputError(f"mu must be less than L, but {given}")
     return smoothness, convexity
 
 
-def _size(name: str, value: float | Fraction) -> Fraction:
+def exact_size(name: str, value: float | Fraction, digits: int = 15) -> Fraction:
+    """A constant as the decimal that its user meant, so that 0.1 is 1/10."""
     if not (isinstance(value, numbers.Real) and 1e-9 <= value <= 1e9):
         raise InputError(f"{name} must be a number from 1e-9 to 1e9, not {value!r}")
-    return value if isinstance(value, Fraction) else Fraction(f"{float(value):.15g}")
+    return value if isinstance(value, Fraction) else Fraction(f"{float(value):.{digits}g}")

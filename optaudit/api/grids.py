@@ -6,6 +6,8 @@ from itertools import product
 from numbers import Real
 from typing import TypeAlias
 
+import numpy as np
+
 from theory.errors import InputError, unknown
 from theory.expressions.formulas import Formula
 from theory.expressions.printing import written
@@ -24,7 +26,7 @@ def axes_of(grid: Mapping[str, Iterable[Formula] | str], methods: Sequence[Confi
     for name, given in grid.items():
         if name not in known:
             raise unknown("parameter", str(name), known)
-        if not isinstance(given, Iterable):
+        if not np.iterable(given):
             raise InputError(f"give the values of {name} as a list, not as {given!r}")
         axes[name] = values = _split(given) if isinstance(given, str) else list(given)
         if not values or not all(isinstance(v, Real | Term | str) and text(v) for v in values):

@@ -95,7 +95,7 @@ def smooth_worst_case(
         raise InputError(f"mu applies only on {smooth.STRONGLY_CONVEX} functions")
     rule = find_smooth_method(method)
     count = whole("rounds", rounds, 1, smooth_multipliers.MAX_STEPS)
-    question = Question(rule, dict(parameters), *smooth_constants(1 if L is None else L, mu))
+    question = Question(rule, dict(parameters), *smooth_constants(L, mu))
     measures = [measure.label for measure in smooth_multipliers.measures(question.statement(on))]
     if quantity not in (None, *measures):
         raise unknown("quantity for this method and setting", str(quantity), measures)

@@ -1,6 +1,5 @@
 """`worst_case`: the most regret, or the largest gap, that a method can have in T rounds."""
 
-import numbers
 from collections.abc import Mapping
 from dataclasses import dataclass
 from decimal import ROUND_CEILING, Context
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from online_convex.problems.specification import whole
+from optaudit.api.analysis import exact_size
 from optaudit.api.smooth_worst_cases import SmoothWorstCase, smooth_worst_case
 from optaudit.render import brackets
 from optaudit.render.pages import Page, Plotted
@@ -142,7 +142,10 @@ def _online(
     progress: bool,
 ) -> WorstCase:
     rule, count = find_rule(method), whole("rounds", rounds, 1, MAX_ROUNDS)
-    sizes = {"G": _size("lipschitz", lipschitz), "D": _size("diameter", diameter)}
+    sizes = {
+        "G": exact_size("lipschitz", lipschitz, digits=10),
+        "D": exact_size("diameter", diameter, digits=10),
+    }
     constants = sizes | {"T": Fraction(count)}
     multipliers.linear_rule(rule, multipliers.exact_settings(rule, dict(parameters), constants))
     given = parameters if rule.regret_step is None else {"alpha": rule.regret_step, **parameters}
@@ -163,9 +166,3 @@ def worst_function(certificate: str | PathLike[str]) -> WorstFunction | Envelope
         return function_of(fields.CERTIFICATE.parse(Path(certificate)))
     except InputError as error:
         raise InputError(f"{certificate}: {error}") from None
-
-
-def _size(name: str, value: float) -> Fraction:
-    if not (isinstance(value, numbers.Real) and 1e-9 <= value <= 1e9):
-        raise InputError(f"{name} must be a number from 1e-9 to 1e9, not {value!r}")
-    return Fraction(f"{float(value):.10g}")

@@ -2,9 +2,11 @@
 
 import re
 import sys
+from fractions import Fraction
 from importlib.metadata import version
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 import optaudit
@@ -17,6 +19,8 @@ from theory.arguments import explains_arguments
     ("call", "cause"),
     [
         (lambda: optaudit.regret("ogd", "random", parameters=0.1), "parameters must be a dict"),
+        (lambda: optaudit.analyze("gd", mu=Fraction(2)), "mu = 2 and L = 1"),
+        (lambda: optaudit.sweep("regret", "ogd", grid={"alpha": np.array(1)}), "as a list"),
         (lambda: optaudit.regret("ogd", "random", radius="1"), "radius must be a number"),
         (lambda: optaudit.converge("gd", "ridge", claims=None), "claims must be a list"),
         (lambda: optaudit.converge("gd", "ridge", l1="0.1"), "l1 must be finite"),

@@ -89,7 +89,7 @@ def failure_map(
         place = Place(scheduler, workers)
         if online:
             return FailureMap(grid(rule, values, parameters, place, report))
-        constants = smooth_constants(1 if L is None else L, mu)
+        constants = smooth_constants(L, mu)
         found = rate_maps.grid(Question(rule, dict(parameters), *constants), values, place, report)
         return RateMap(found, *map(float, constants))
 
