@@ -5,8 +5,6 @@ from dataclasses import dataclass, replace
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from online_convex.problems.specification import whole
 from optaudit.api.analysis import smooth_constants
 from optaudit.render import brackets
@@ -59,7 +57,7 @@ class SmoothWorstCase(Plotted, SmoothBracket):
         CERTIFICATE.write(unused(file), content)
 
     def _figure(self) -> "Figure":
-        *earlier, _ = np.unique(np.linspace(0, self.rounds, 6).round().astype(int))[1:].tolist()
+        *earlier, _ = brackets.horizons_to(self.rounds)
         return brackets.smooth_figure([*(bracket(self.statement, at) for at in earlier), self])
 
     def _json(self) -> dict[str, Any]:

@@ -8,8 +8,6 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from online_convex.problems.specification import whole
 from optaudit.api.analysis import exact_size
 from optaudit.api.smooth_worst_cases import SmoothWorstCase, smooth_worst_case
@@ -64,7 +62,7 @@ class WorstCase(Plotted, Bracket):
     def _figure(self) -> "Figure":
         """The worst regret at several horizons, beside related methods and the proved bounds."""
         game, family = self.game, [RULES[name] for name in _FAMILY]
-        horizons = np.unique(np.linspace(0, game.rounds, 6).round().astype(int))[1:]
+        horizons = brackets.horizons_to(game.rounds)
         rules = family if game.rule in family[:2] else [game.rule]
         return brackets.figure([[self._like(rule, at) for at in horizons] for rule in rules])
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,30 +16,61 @@ from verify.prover.ledger_bounds import proved_bounds
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_FAILED = "none, since the solver's answer could not be verified"
-
 
 def page(found: Bracket) -> Page:
-    lower = f"{found.lower:.7g}, the regret of a run that was replayed" if found.run else _FAILED
-    upper = f"{found.upper:.7g}, proved by exact multipliers" if found.certified else _FAILED
+    ends = _ends(found, "the regret of a run that was replayed")
     if found.game.linear.reads_norms:
-        upper = "none. The rule reads its gradients' norms, and those were only searched"
-    named = {"worst case of": str(found.game), "lower": lower, "upper": upper}
-    if norms := found.gradient_norms:
-        named["that run's ‖g‖"] = ", ".join(f"{norm:.2g}" for norm in norms)
-    brief = verbatim(str(found.game), f"lower  {lower}", f"upper  {upper}")
-    return [Block(brief.text, facts(named).html)]
+        ends["upper"] = "none. The rule reads its gradients' norms, and those were only searched"
+    norms = ", ".join(f"{norm:.2g}" for norm in found.gradient_norms or ())
+    more = {"that run's ‖g‖": norms} if norms else {}
+    return _page("worst case of", str(found.game), ends, more)
+
+
+def smooth_page(found: SmoothBracket) -> Page:
+    ends = _ends(found, "on a function that was replayed exactly")
+    return _page("worst", _subject(found), ends, {})
+
+
+def _ends(found: Bracket | SmoothBracket, attained: str) -> dict[str, str]:
+    """Rounded outwards, so that what is printed is still true."""
+
+    def end(value: float | None, rounding: str, words: str) -> str:
+        if value is None:
+            return "none, since the solver's answer could not be verified"
+        return f"{float(Context(7, rounding).create_decimal(value)):.7g}, {words}"
+
+    return {
+        "lower": end(found.lower, ROUND_FLOOR, attained),
+        "upper": end(found.upper, ROUND_CEILING, "proved by exact multipliers"),
+    }
+
+
+def _page(title: str, subject: str, ends: dict[str, str], in_notebook: dict[str, str]) -> Page:
+    brief = verbatim(subject, *(f"{name}  {words}" for name, words in ends.items()))
+    return [Block(brief.text, facts({title: subject, **ends, **in_notebook}).html)]
+
+
+def _axes(horizons: Any, **labels: str) -> tuple["Figure", Any]:
+    from matplotlib.figure import Figure
+
+    drawn = Figure(figsize=(7, 4.6), layout="constrained")
+    axes = drawn.subplots()
+    axes.set(yscale="log", xticks=horizons, **labels)
+    axes.spines[["top", "right"]].set_visible(False)
+    return drawn, axes
+
+
+def horizons_to(rounds: int) -> list[int]:
+    """The few at which a plot has a bracket."""
+    return np.unique(np.linspace(0, rounds, 6).round().astype(int))[1:].tolist()
 
 
 def figure(curves: Sequence[Sequence[Bracket]]) -> "Figure":
     """A curve is one method's brackets at rising horizons. All have the same limits."""
-    from matplotlib.figure import Figure
-
     from verify.display.style import GUIDE, LOOKS, THEORY
 
     game, horizons = curves[0][0].game, np.array([found.game.rounds for found in curves[0]])
-    drawn = Figure(figsize=(7, 4.6), layout="constrained")
-    axes = drawn.subplots()
+    drawn, axes = _axes(horizons, xlabel="rounds T", ylabel="regret")
     for curve in curves:
         method = curve[0].game.rule.name
         look = LOOKS.get(method, THEORY)
@@ -54,9 +85,7 @@ def figure(curves: Sequence[Sequence[Bracket]]) -> "Figure":
     if game.projected:
         trivial = float(game.lipschitz * game.diameter) * horizons
         axes.plot(horizons, trivial, ":", color=GUIDE, label="trivial bound G D T")
-    axes.set(xlabel="rounds T", ylabel="regret", yscale="log", xticks=horizons)
     axes.set_title(f"G = {float(game.lipschitz):g}, D = {float(game.diameter):g}")
-    axes.spines[["top", "right"]].set_visible(False)
     drawn.legend(frameon=False, fontsize=9, loc="outside lower center", ncols=2)
     return drawn
 
@@ -78,38 +107,15 @@ def _subject(found: SmoothBracket) -> str:
     )
 
 
-def _outward(end: float | None, rounding: str, words: str) -> str:
-    return (
-        _FAILED
-        if end is None
-        else f"{float(Context(7, rounding).create_decimal(end)):.7g}, {words}"
-    )
-
-
-def smooth_page(found: SmoothBracket) -> Page:
-    lower = _outward(found.lower, ROUND_FLOOR, "on a function that was replayed exactly")
-    upper = _outward(found.upper, ROUND_CEILING, "proved by exact multipliers")
-    named = {"worst": _subject(found), "lower": lower, "upper": upper}
-    brief = verbatim(_subject(found), f"lower  {lower}", f"upper  {upper}")
-    return [Block(brief.text, facts(named).html)]
-
-
 def smooth_figure(curve: Sequence[SmoothBracket]) -> "Figure":
     """One method's brackets at rising horizons."""
-    from matplotlib.figure import Figure
-
     from verify.display.style import THEORY
 
     claim, horizons = curve[0].statement.claim, [found.rounds for found in curve]
-    drawn = Figure(figsize=(7, 4.6), layout="constrained")
-    axes = drawn.subplots()
+    drawn, axes = _axes(horizons, xlabel="steps T", ylabel=claim.quantity.replace("_", " "))
     lowers, uppers = np.array([(found.lower, found.upper) for found in curve], dtype=float).T
     axes.plot(horizons, uppers, color=THEORY.colour, label="proved upper bound")
     axes.plot(horizons, lowers, "o", fillstyle="none", color=THEORY.colour, label="worst found")
-    axes.set(
-        xlabel="steps T", ylabel=claim.quantity.replace("_", " "), yscale="log", xticks=horizons
-    )
     axes.set_title(f"{claim.method_name} on {claim.setting} functions", parse_math=False)
-    axes.spines[["top", "right"]].set_visible(False)
     axes.legend(frameon=False)
     return drawn

@@ -98,5 +98,13 @@ def test_progress_gives_the_time_so_far_and_none_to_come(monkeypatch, capsys, te
     assert re.sub(r"\x1b\[[\d;?]*\w", "", capsys.readouterr().err).rstrip().endswith(last)
 
 
+@pytest.mark.parametrize("on", ["online", "convex"])
+@pytest.mark.parametrize("rounds", [2, 3, 4])
+def test_a_printed_bracket_holds_the_true_one(on, rounds):
+    found = optaudit.worst_case("ogd", rounds, on=on)
+    lower, upper = map(float, re.findall(r"(?:lower|upper)  (.*?),", repr(found)))
+    assert lower <= found.lower <= found.upper <= upper
+
+
 def test_the_version():
     assert optaudit.__version__ == version("optaudit")
