@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from optaudit.render.pages import Block, Page, Plotted, picture, verbatim
+from optaudit.render.falsifier_words import map_in_marks
+from optaudit.render.pages import Page, Plotted, picture
 from verify.falsifier.maps import Grid
 
 if TYPE_CHECKING:
@@ -37,20 +38,15 @@ class RateMap(Plotted):
         return head | {"axes": self.grid.axes, "cells": self.cells}
 
     def _page(self) -> Page:
-        (across, xs), (up, ys) = self.grid.axes.items()
+        # 100 × 0.57 is below 57, so the two digits are cut from the text.
         marks = [
-            f"{int(100 * c['upper']):02}" if c["upper"] else _MARKS[c["failure"]]
-            for c in self.cells
+            f"{cell['upper']:.15f}"[2:4] if cell["upper"] else _MARKS[cell["failure"]]
+            for cell in self.cells
         ]
-        rows = [f"{y:>10.12g}  {' '.join(marks[i :: len(ys)])}" for i, y in enumerate(ys)]
-        lines = [
-            f"{up:>10}",
-            *reversed(rows),
-            f"{'':12}{across} = {', '.join(f'{x:.12g}' for x in xs)}",
-            "\n86 a proved factor of 0.86…   () cycles   ██ fails on a quadratic   ? neither",
-        ]
+        key = "86 a proved factor of 0.86…   () cycles   ██ fails on a quadratic   ? neither"
+        summary = []
         if proved := [cell for cell in self.cells if cell["upper"]]:
             best = min(proved, key=lambda cell: cell["upper"])
-            place = f"{across}={best[across]:.12g} and {up}={best[up]:.12g}"
-            lines.append(f"The least proved factor is {best['upper']:.12g}, at {place}.")
-        return [Block(verbatim(*lines).text), picture(self._figure)]
+            place = " and ".join(f"{axis}={best[axis]:.12g}" for axis in self.grid.axes)
+            summary.append(f"The least proved factor is {best['upper']:.12g}, at {place}.")
+        return [map_in_marks(self.grid, marks, key, *summary), picture(self._figure)]

@@ -23,18 +23,12 @@ def findings(
     return facts({**head, **story, "verdict": f"{found.verdict}: {found.reason}."}, PROSE_WIDTH)
 
 
-def map_in_marks(grid: Grid) -> Block:
+def map_in_marks(grid: Grid, marks: Sequence[str], key: str, *summary: str) -> Block:
+    """A map for a terminal, with a mark for each cell. A notebook gets its picture instead."""
     (across, xs), (up, ys) = grid.axes.items()
-    marks = ["█" if cell["drift"] else "?" if cell["unsettled"] else "·" for cell in grid.cells]
     rows = [f"{y:>10.12g}  {' '.join(marks[i :: len(ys)])}" for i, y in enumerate(ys)]
-    return verbatim(
-        f"{up:>10}",
-        *reversed(rows),
-        f"{'':12}{across} = {', '.join(f'{x:.12g}' for x in xs)}",
-        "\n█ drifts away steadily   ? still unsettled, or overflowed   · nothing found",
-        f"{grid.method} drifts away in {marks.count('█')} of {len(marks)} cells. "
-        "They are measured: `falsify` certifies one.",
-    )
+    axis = f"{'':12}{across} = {', '.join(f'{x:.12g}' for x in xs)}"
+    return Block(verbatim(f"{up:>10}", *reversed(rows), axis, "", key, *summary).text)
 
 
 def survey_page(rows: Sequence[Mapping[str, Any]], summary: str) -> Page:

@@ -13,6 +13,7 @@ import optaudit
 from optaudit import Claim, InputError, norm, rule
 from optaudit.render import progress
 from theory.arguments import explains_arguments
+from verify.falsifier.maps import Grid
 
 
 @pytest.mark.parametrize(
@@ -104,6 +105,11 @@ def test_a_printed_bracket_holds_the_true_one(on, rounds):
     found = optaudit.worst_case("ogd", rounds, on=on)
     lower, upper = map(float, re.findall(r"(?:lower|upper)  (.*?),", repr(found)))
     assert lower <= found.lower <= found.upper <= upper
+
+
+def test_a_map_marks_a_factor_with_its_own_digits():
+    cells = [{"a": 1, "b": 2, "upper": 0.57, "failure": None}]
+    assert " 2  57\n" in repr(optaudit.RateMap(Grid("gd", {"a": [1], "b": [2]}, cells), 1, 0.1))
 
 
 def test_the_version():

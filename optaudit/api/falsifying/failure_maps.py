@@ -12,8 +12,8 @@ import numpy as np
 from online_convex.jobs.parallel import Place
 from optaudit.api.analysis import smooth_constants
 from optaudit.api.rate_maps import RateMap
-from optaudit.render import falsifier_words
-from optaudit.render.pages import Block, Page, Plotted, picture
+from optaudit.render.falsifier_words import map_in_marks
+from optaudit.render.pages import Page, Plotted, picture
 from optaudit.render.progress import shown
 from theory.arguments import explains_arguments
 from theory.catalogue import find_rule, find_smooth_method
@@ -51,7 +51,13 @@ class FailureMap(Plotted):
         return {"method": self.grid.method, "axes": self.grid.axes, "cells": self.cells}
 
     def _page(self) -> Page:
-        return [Block(falsifier_words.map_in_marks(self.grid).text), picture(self._figure)]
+        marks = ["█" if cell["drift"] else "?" if cell["unsettled"] else "·" for cell in self.cells]
+        key = "█ drifts away steadily   ? still unsettled, or overflowed   · nothing found"
+        summary = (
+            f"{self.grid.method} drifts away in {marks.count('█')} of {len(marks)} cells. "
+            "They are measured: `falsify` certifies one."
+        )
+        return [map_in_marks(self.grid, marks, key, summary), picture(self._figure)]
 
 
 @explains_arguments
