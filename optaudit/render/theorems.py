@@ -16,7 +16,7 @@ from theory.expressions import operations as op
 from theory.expressions.algebra import folded, simplified
 from theory.expressions.formulas import Formula, parse, with_letters
 from theory.expressions.letters import RULE_LETTERS
-from theory.expressions.printing import Binding, Latex, Printed, Text, negated
+from theory.expressions.printing import Binding, Latex, Printed, Printer, Text, negated
 from theory.methods.equations import equations
 from theory.methods.graph import Draw, Law
 from theory.methods.parameters import choose_readings
@@ -105,13 +105,12 @@ class Outline:
         self, line: Line, words: Callable[[str], str], formula: Callable[[Latex, Expr], str]
     ) -> str:
         letters = {**RULE_LETTERS, "step": r"\eta", "regret": "R(T)"}
-        printer = Latex(self.sequences, letters=letters, cases=True)
+        style: type[Latex] = Latex
         if not self.claim.online:
             letters |= {"u": r"x^\star", "best": r"f^\star", "least_squared_gradient": "M"}
             letters |= {"sigma": r"\sigma_\star"} if self.claim.finite_sum else {}
-            printer = (_SmoothLatex if self.claim.smooth else _SumLatex)(
-                self.sequences, letters=letters, cases=True
-            )
+            style = _SmoothLatex if self.claim.smooth else _SumLatex
+        printer = style(self.sequences, letters=letters, cases=True)
         return "".join(
             words(part) if isinstance(part, str) else formula(printer, part)
             for part in self._indexed(line)
@@ -174,27 +173,29 @@ class _Text(Text):
         return super()._quotient(a, b)
 
 
-class _SmoothText(_Text):
-    """With the letters that papers use for one smooth function."""
+class _Oracles(Printer):
+    """Calls of a smooth function, its gradient and a noisy one, by the letters that papers use."""
+
+    gradient: str
+
+    def _call(self, node: Expr) -> Printed:
+        forms = {op.OBJECTIVE: "f", op.FULL_GRADIENT: self.gradient, op.ROW_GRADIENT: "G"}
+        if node.op in forms:
+            return Printed([f"{forms[node.op]}({self(node.args[0])})"], Binding.ATOM)
+        return super()._call(node)
+
+
+class _SmoothText(_Oracles, _Text):
+    gradient = "∇f"
 
     def _variable(self, node: Expr) -> Printed:
         letters = {"u": "x*", "best": "f*", "sigma": "σ", "least_squared_gradient": "M"}
         own = letters.get(node.label) if node.op is op.NAME else None
         return Printed([own], Binding.ATOM) if own else super()._variable(node)
 
-    def _call(self, node: Expr) -> Printed:
-        forms = {op.OBJECTIVE: "f", op.FULL_GRADIENT: "∇f", op.ROW_GRADIENT: "G"}
-        if node.op in forms:
-            return Printed([f"{forms[node.op]}({self(node.args[0])})"], Binding.ATOM)
-        return super()._call(node)
 
-
-class _SmoothLatex(Latex):
-    def _call(self, node: Expr) -> Printed:
-        forms = {op.OBJECTIVE: "f", op.FULL_GRADIENT: r"\nabla f", op.ROW_GRADIENT: "G"}
-        if node.op in forms:
-            return Printed([f"{forms[node.op]}({self(node.args[0])})"], Binding.ATOM)
-        return super()._call(node)
+class _SmoothLatex(_Oracles, Latex):
+    gradient = r"\nabla f"
 
 
 class _SumText(_SmoothText):
@@ -231,29 +232,47 @@ def outline(claim: Claim) -> Outline:
     rule = list((_program if claim.finite_sum else _rule)(method, stated, readings))
     theorem = [_problem(stated), *rule, *_conclusion(stated)]
 
-    sequences = {"t", "x", "g", "step", "loss", "output", "gap"} - set(method.defaults)
-    formulas = [part for line in rule for part in line.parts if isinstance(part, Expr)]
-    sequences |= {name.label for name in op.TOGETHER(*formulas).find(op.STATE)}
-    sequences |= {entry.label for entry in stated.graph.remembered if claim.finite_sum}
-    sequences |= {name.label for name, value in stated.fixed.items() if value.has(op.ROUND)}
-    for test in map(_read, claim.assumptions if claim.online else ()):
-        sequences |= {test.args[0].label} if op.NAME.named("t") in test.parts() else set()
-    for name, formula in derivation.definitions.items():
-        if sequences & {used.label for used in _read(formula).find(op.NAME)}:
-            sequences.add(name)
-    proof, random = list(_proof(derivation, stated)), stated.noisy or not claim.smooth
+    proof = list(_proof(derivation, stated))
     if claim.finite_sum:
-        rows = _rows(method, stated)
-        for line in proof:
-            names = {} if line.letters else rows.proof_names
-            own = (
-                p if isinstance(p, str) else rows.by_rows(p.substitute(names)) for p in line.parts
-            )
-            line.parts[:] = own
-        if any(isinstance(p, Expr) and p.has(rows.index) for line in proof for p in line.parts):
-            drawn = " be a row that is drawn uniformly, and independently of the run."
-            proof.insert(0, Line(["Let ", rows.index, drawn]))
-    return Outline(theorem, proof, frozenset(sequences), claim, random)
+        proof = _by_rows(proof, _rows(method, stated))
+    sequences = _sequences(method, stated, rule, derivation)
+    return Outline(theorem, proof, sequences, claim, stated.noisy or not claim.smooth)
+
+
+def _formulas(lines: list[Line]) -> Expr:
+    return op.TOGETHER(*(part for line in lines for part in line.parts if isinstance(part, Expr)))
+
+
+def _sequences(
+    method: Rule, stated: Statement, rule: list[Line], derivation: Derivation
+) -> frozenset[str]:
+    """The names that change from round to round, and so are written with an index."""
+    claim = stated.claim
+    names = {"t", "x", "g", "step", "loss", "output", "gap"} - set(method.defaults)
+    names |= {name.label for name in _formulas(rule).find(op.STATE)}
+    names |= {name.label for name, value in stated.fixed.items() if value.has(op.ROUND)}
+    if claim.finite_sum:
+        names |= {entry.label for entry in stated.graph.remembered}
+    if claim.online:
+        tests = map(_read, claim.assumptions)
+        names |= {test.args[0].label for test in tests if op.NAME.named("t") in test.parts()}
+    for name, formula in derivation.definitions.items():
+        if names & {used.label for used in _read(formula).find(op.NAME)}:
+            names.add(name)
+    return frozenset(names)
+
+
+def _by_rows(proof: list[Line], rows: Rows) -> list[Line]:
+    """A proof on a finite sum, in the theorem's names and with its tables written out."""
+    lines = []
+    for line in proof:
+        names = {} if line.letters else rows.proof_names
+        parts = [p if isinstance(p, str) else rows.by_rows(p.substitute(names)) for p in line.parts]
+        lines.append(line._replace(parts=parts))
+    if _formulas(lines).has(rows.index):
+        drawn = " be a row that is drawn uniformly, and independently of the run."
+        lines.insert(0, Line(["Let ", rows.index, drawn]))
+    return lines
 
 
 def _values(claim: Claim) -> dict[Expr, Expr]:
@@ -306,13 +325,16 @@ def _problem(stated: Statement) -> Line:
     texts = claim.assumptions.keys() if claim.online else claim.assumptions.values()
     tests = list(map(claim.condition, texts))
     if claim.finite_sum:
-        text += " Let each loss be $mu$-strongly convex too." * (_EACH in _values(claim))
+        if _EACH in _values(claim):
+            text += " Let each loss be $mu$-strongly convex too."
         if stated.bound.has(stated.setting.constants["sigma"]):
             text += " Let $sigma**2$ be the mean square of the losses' gradients at $u$."
         hidden = _EACH, *map(op.NAME.named, method_of(claim).defaults)
         tests = [test for test in tests if not test.has(op.CONSTANT, *hidden)]
-    assumed, when = _listed(tests), " in every round" * claim.online
-    return Line([*_sentence(text), *([" Assume ", *assumed, f"{when}."] if assumed else [])])
+    parts = _sentence(text)
+    if tests:
+        parts += [" Assume ", *_listed(tests), " in every round." if claim.online else "."]
+    return Line(parts)
 
 
 def _rule(rule: Rule, stated: Statement, readings: Mapping[str, str]) -> Iterator[Line]:
@@ -455,8 +477,8 @@ def _proof(derivation: Derivation, stated: Statement) -> Iterator[Line]:
             Line([f"Weights have {_DIGITS} digits here, and are exact in the proof's file."])
         )
 
-    formulas = [part for line in lines for part in line.parts if isinstance(part, Expr)]
-    wanted, defined = {name.label for name in op.TOGETHER(*formulas).find(op.NAME)}, list[Expr]()
+    wanted = {name.label for name in _formulas(lines).find(op.NAME)}
+    defined: list[Expr] = []
     for name, formula in reversed(derivation.definitions.items()):
         if name in wanted:
             defined.insert(0, op.EQUAL(op.NAME.named(name), _read(formula)))
