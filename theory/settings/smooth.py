@@ -57,6 +57,8 @@ BEST = op.BUILT_IN.named("best")
 GAP, SQUARED_DISTANCE = map(op.BUILT_IN.named, ("gap", "squared_distance"))
 LEAST_SQUARED_GRADIENT = op.BUILT_IN.named("least_squared_gradient")
 """The least E‖∇P(x)‖² in rounds 1 to T + 1. Proofs hold for any lower bound on those."""
+MEASURES = GAP, SQUARED_DISTANCE, LEAST_SQUARED_GRADIENT
+"""The usual quantities. Each is an expectation, never negative, and of second order near u."""
 OPTIMUM, OUTPUT = (op.BUILT_IN.named(name, Shape.VECTOR) for name in ("u", "output"))
 
 

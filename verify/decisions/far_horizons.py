@@ -118,8 +118,7 @@ def _by_trend(target: Target) -> Attempt | None:
 def _by_trend_with_noise(target: Target) -> Attempt | None:
     """On the steepest quadratic the start is soonest forgotten, and the noise is what is left."""
     statement, instance = target.statement, target.instances[0]
-    expectations = smooth.GAP, smooth.SQUARED_DISTANCE, smooth.LEAST_SQUARED_GRADIENT
-    if not statement.noisy or statement.quantity not in expectations:
+    if not statement.noisy or statement.quantity not in smooth.MEASURES:
         return None
     steepest = side_by_side([(Shape("quadratics", (1,)), instance)])
     (ratios,) = measure(statement, steepest, [instance], _WITH_NOISE, _NOISY_RUNS).ratios()
@@ -129,7 +128,7 @@ def _by_trend_with_noise(target: Target) -> Attempt | None:
 def _carried_on(
     statement: Statement, instance: Instance, horizons: Sequence[int], ratios: Array, where: str
 ) -> Attempt | None:
-    with suppress(Unproved):
+    with suppress(Unproved), np.errstate(invalid="ignore"):
         bound = Bound.on(statement, instance)
         attained = ratios * [float(bound.at(horizon).high) for horizon in horizons]
         schedules = [value.substitute(instance.values) for value in statement.fixed.values()]

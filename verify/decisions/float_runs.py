@@ -83,26 +83,33 @@ class Sides:
     horizons: Array
     quantity: Array
     bound: Array
+    scale: Array
+    """The size of those terms of both sides that read the run."""
     resolution: Array
-    equality: bool
+    statement: Statement
 
     def ratios(self, resolution: float = 0) -> Array:
         """With the benefit of rounding. They are -∞ where the claim says nothing of the run.
 
-        Rounding moves the root of a squared quantity by the root of its resolution.
+        A point is known to the root of its resolution. That error moves a usual measure ever less
+        as the measure falls, but any other quantity may be moved as much as at the start.
         """
-        sizes = abs(self.quantity)
-        early = np.cumsum(~np.isnan(sizes), axis=1) <= 3
-        first = np.where(early, np.nan_to_num(sizes), 0).max(axis=1, keepdims=True)
+        equality = self.statement.claim.equality
+        is_usual = self.statement.quantity in smooth.MEASURES
+        early = np.cumsum(~np.isnan(self.quantity), axis=1) <= 3
+        first = np.where(early, np.nan_to_num(self.scale), 0).max(axis=1, keepdims=True)
         with np.errstate(all="ignore"):
-            rounding = np.sqrt(np.maximum(self.resolution, resolution) * first) * np.sqrt(sizes)
-            towards = np.sign(self.bound - self.quantity) if self.equality else -1
-            near = self.equality & (abs(self.quantity - self.bound) <= rounding)
+            floor = np.maximum(self.resolution, resolution) * first
+            size = np.maximum(self.scale, floor if is_usual else first)
+            rounding = np.sqrt(floor) * np.sqrt(size)
+            towards = np.sign(self.bound - self.quantity) if equality else -1
+            near = equality & (abs(self.quantity - self.bound) <= rounding)
             quantity = np.where(near, self.bound, self.quantity + towards * rounding)
         found = ratios(
-            np.where(np.isinf(sizes), self.quantity, quantity), self.bound, self.equality
+            np.where(np.isinf(self.scale), self.quantity, quantity), self.bound, equality
         )
-        return np.where(np.isnan(found), -np.inf, found)
+        # A usual measure below 0 is nothing but rounding.
+        return np.where(np.isnan(found) | (is_usual & (self.quantity < 0)), -np.inf, found)
 
 
 def measure(
@@ -114,10 +121,8 @@ def measure(
     seed: int = 0,
 ) -> Sides:
     """There is an instance for each problem of the batch. With no `runs` there is no noise."""
-    count, names = (
-        len(instances),
-        [name for name in instances[0].values if name is not smooth.RADIUS],
-    )
+    count = len(instances)
+    names = [name for name in instances[0].values if name is not smooth.RADIUS]
     known = {
         k: np.reshape([float(i.values[k].label) for i in instances], (-1, 1, 1)) for k in names
     }
@@ -125,7 +130,8 @@ def measure(
     known |= {op.ITERATE: start, smooth.OPTIMUM: problem.optimum + 0 * start}
     known[smooth.BEST] = np.zeros(())
     tests = op.AND(op.TRUE, *assumptions(statement, of_instance=False))
-    sides, run = np.full((2, count, len(horizons)), np.nan), None
+    formulas = statement.quantity, statement.bound, _scale(statement, instances[0])
+    sides, run = np.full((3, count, len(horizons)), np.nan), None
     with np.errstate(all="ignore"):
         for place, horizon in enumerate(horizons):
             if run is None or statement.graph.whole.has(op.HORIZON):
@@ -133,8 +139,20 @@ def measure(
                 run.noise = (seed, count, runs) if runs else ()
             run.move_to(horizon)
             met = np.broadcast_to(run.at_the_end(tests), (count, max(runs, 1), 1)).all(axis=(1, 2))
-            for side, formula in zip(sides, (statement.quantity, statement.bound), strict=True):
+            for side, formula in zip(sides, formulas, strict=True):
                 values = run.at_the_end(formula) + np.zeros((count, 1, 1))
                 side[met, place] = values.max(axis=1)[met, 0]
     resolution = np.reshape(problem.resolution, (-1, 1))
-    return Sides(np.array(horizons), sides[0], sides[1], resolution, statement.claim.equality)
+    return Sides(np.array(horizons), sides[0], sides[1], sides[2], resolution, statement)
+
+
+def _scale(statement: Statement, instance: Instance) -> Expr:
+    """A difference such as P(x) - P(next(x)) has the rounding of its terms, however small it is."""
+
+    def terms(node: Expr) -> list[Expr]:
+        is_sum = node.op in (op.ADD, op.SUBTRACT, op.NEGATIVE)
+        return [term for part in node.args for term in terms(part)] if is_sum else [node]
+
+    given = {*instance.values, op.ROUND, op.HORIZON, op.DIMENSION, smooth.INITIAL_GAP}
+    of_the_run = [term for term in terms(statement.bound) if term.variables - given]
+    return op.ADD(op.ZERO, *map(op.ABS, terms(statement.quantity) + of_the_run))

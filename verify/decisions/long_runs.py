@@ -65,13 +65,9 @@ def horizons(statement: Statement, last: int) -> list[int]:
 
 def _lanes(target: Target, chosen: Sequence[Instance]) -> list[tuple[Shape, Instance]]:
     statement = target.statement
-    convex, penalised = (
-        statement.setting.name != smooth.NONCONVEX,
-        smooth.has_penalty(statement.graph),
-    )
-    return [
-        (shape, instance) for instance in chosen for shape in problems.shapes(convex, penalised)
-    ]
+    convex = statement.setting.name != smooth.NONCONVEX
+    shapes = list(problems.shapes(convex, smooth.has_penalty(statement.graph)))
+    return [(shape, instance) for instance in chosen for shape in shapes]
 
 
 def _alone(target: Target, name: str, instance: Instance, problem: Problem, last: int) -> Batch:
@@ -100,8 +96,13 @@ def _words(target: Target, batch: Batch, lane: int, place: int) -> str:
 
 
 def findings(target: Target, batch: Batch, refuted: bool) -> Iterator[tuple[str, Finding]]:
-    """What each family of problems shows. On a line, a breach must be `refuted` too."""
+    """What each family of problems shows.
+
+    A breach must be `refuted` too, unless it is of a usual measure, whose rounding is known, and on
+    a function that the kernel cannot play as it is.
+    """
     sides, claim = batch.sides, target.claim
+    is_usual = target.statement.quantity in smooth.MEASURES
     every = sides.ratios(_CANCELLATION)
     for name in dict.fromkeys(batch.families):
         own = np.where(np.equal(batch.families, name)[:, None], every, -np.inf)
@@ -112,15 +113,12 @@ def findings(target: Target, batch: Batch, refuted: bool) -> Iterator[tuple[str,
         broken = own[lane] > 1 + CLEAR
         place = int(broken.argmax()) if broken.any() else place
         verdict = Verdict.CONTRADICTED if broken.any() else Verdict.SUPPORTED
-        arrays, reason = (
-            (sides.quantity[lane], sides.bound[lane]),
-            _words(target, batch, lane, place),
-        )
-        if broken.any() and isinstance(batch.problems[lane], Shape) and not refuted:
-            verdict, reason = (
-                Verdict.INCONCLUSIVE,
-                f"{reason}, but an exact run does not confirm it",
-            )
+        reason = _words(target, batch, lane, place)
+        is_sure = refuted or (is_usual and not isinstance(batch.problems[lane], Shape))
+        if broken.any() and not is_sure:
+            verdict = Verdict.INCONCLUSIVE
+            reason += ", but an exact run does not confirm it"
+        arrays = sides.quantity[lane], sides.bound[lane]
         yield name, Finding(verdict, reason, claim, *arrays, float(own[lane, place]))
 
 
@@ -227,22 +225,14 @@ def _failure(target: Target, instance: Instance) -> Problem | None:
 def with_noise(target: Target) -> Attempt:
     """A few runs on each line pick those that come nearest, and many runs then test these."""
     name, statement, claim = "noise", target.statement, target.claim
-    lanes, times = (
-        _lanes(target, target.instances[:_NOISY_INSTANCES]),
-        horizons(statement, WITH_NOISE),
-    )
-    chosen = [instance for _, instance in lanes]
-    rough = measure(
-        statement, problems.side_by_side(lanes), chosen, times, _SCREENING_RUNS
-    ).ratios()
+    lanes = _lanes(target, target.instances[:_NOISY_INSTANCES])
+    times, chosen = horizons(statement, WITH_NOISE), [instance for _, instance in lanes]
+    every = problems.side_by_side(lanes)
+    rough = measure(statement, every, chosen, times, _SCREENING_RUNS).ratios()
     nearest = np.sort(rough, axis=1)[:, -len(times) // 8 :].clip(min=0).mean(axis=1).argsort()[::-1]
     # The bet needs a quantity that is not negative, and that a group's mean does not overstate.
-    testable = statement.quantity in (
-        smooth.GAP,
-        smooth.SQUARED_DISTANCE,
-        smooth.LEAST_SQUARED_GRADIENT,
-    )
-    testable = testable and not statement.bound.has(op.EXPECTATION) and not claim.equality
+    testable = statement.quantity in smooth.MEASURES and not claim.equality
+    testable = testable and not statement.bound.has(op.EXPECTATION)
     found = Attempt(name, f"within the bound on average, with noise for up to {WITH_NOISE} steps")
     for lane in nearest[:_NOISY_PROBLEMS]:
         group = problems.side_by_side([lanes[lane]] * _GROUPS)
@@ -256,8 +246,6 @@ def with_noise(target: Target) -> Attempt:
             place = (broken if broken.any() else above).argmax()
             reason = (
                 f"{claim.quantity} averages {sample.mean[place]:.4g} against {bound[place]:.4g}"
-            )
-            reason += (
                 f" on {lanes[lane][0].family} {target.where(chosen[lane], sample.rounds[place])}"
             )
             if broken.any():

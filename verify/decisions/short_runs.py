@@ -1,6 +1,6 @@
-"""A bound on smooth functions, held against a linear method's worst cases at small horizons."""
+"""A bound on smooth functions, held against exact runs of a few steps."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
@@ -13,12 +13,14 @@ from theory.expressions import operations as op
 from theory.expressions.evaluation import Evaluator
 from theory.settings import Statement, smooth
 from verify.analysis.linear_form import NotLinear, linear_form
-from verify.analysis.worst_cases import BONUSES, examples
+from verify.analysis.worst_cases import BONUSES, Quadratic, examples
 from verify.analysis.worst_cases.estimation import Estimation
 from verify.decisions.instances import Instance, assumptions
 from verify.decisions.long_runs import Batch
 from verify.decisions.targets import Target, is_gaining, survived
+from verify.decisions.witnesses import rounded
 from verify.kernel import smooth_multipliers
+from verify.kernel.interpolation import Example
 from verify.kernel.intervals import Unproved
 from verify.kernel.spans import require_linear, span_of
 from verify.verdicts import Attempt, Verdict
@@ -29,13 +31,43 @@ FIRST, NEXT, LAST = (1, 2, 5), (3, 7, 10, 20), 40
 _INSTANCES, _NEAREST = 12, 2
 _LONGEST = 60
 """A horizon that the assumptions rule out gives way to the next that they allow, up to this."""
+_SHIFTS = ((1, 0), (-1, 0), (1e6, 0), (-1e6, 0), (0, 1e6))
+"""Of the least value, in units of L R², and of the optimum, in units of R."""
+_WHEN_SHIFTED = (1, 5, 20)
 
 
 class _Broken(Exception):
     """Carries the attempt that decides the claim."""
 
 
+def shifted(target: Target) -> Attempt | None:
+    """A breach on a quadratic whose least value is not 0, or whose optimum is far from the origin.
+
+    No other search has such a function. A Polyak step or a bound on P(x) can tell the difference.
+    """
+    instance = target.instances[0]
+    radius, curvature = instance.radius, (max(instance.least, 0) + instance.most) / 2
+    for horizon in _allowed_horizons(target.statement, instance, _WHEN_SHIFTED):
+        for up, along in _SHIFTS:
+            best, optimum = up * instance.most * radius**2, along * radius
+            words = f"on a quadratic with the least value {best:g} at x = {optimum:g}"
+            with suppress(Unproved, InputError):
+                ends = {
+                    op.ITERATE: [optimum + radius],
+                    smooth.OPTIMUM: [optimum],
+                    smooth.BEST: best,
+                }
+                known = instance.known | {name: rounded(value) for name, value in ends.items()}
+                problem = Quadratic(*rounded([curvature, optimum, best]))
+                words += f", {target.where(instance, horizon)}"
+                _, attempt = target.tried("shifts", words, Example(problem, known, horizon))
+                if attempt:
+                    return attempt
+    return None
+
+
 def worst_cases(target: Target, lines: Batch) -> Attempt:
+    """A linear method's, from a semidefinite program for each horizon."""
     try:
         linear_form(find_smooth_method(target.claim.method), target.readings)
         require_linear(_filled(target.statement, target.instances[0]).graph.essential())
@@ -48,12 +80,8 @@ def worst_cases(target: Target, lines: Batch) -> Attempt:
     found: dict[Instance, dict[int, float]] = {instance: {} for instance in chosen}
 
     def solve(instance: Instance, wanted: tuple[int, ...]) -> None:
-        allowed = _allowed_horizons(target.statement, instance)
-        places = np.searchsorted(allowed, wanted).clip(max=len(allowed) - 1)
-        for horizon in (
-            sorted(set(allowed[places].tolist()) - set(found[instance])) if len(allowed) else ()
-        ):
-            if ratios := list(_ratios(target, instance, horizon)):
+        for horizon in _allowed_horizons(target.statement, instance, wanted):
+            if horizon not in found[instance] and (ratios := [*_ratios(target, instance, horizon)]):
                 found[instance][horizon] = max(ratios)
 
     def late(instance: Instance) -> list[float]:
@@ -84,7 +112,7 @@ def _filled(statement: Statement, instance: Instance) -> Statement:
     )
 
 
-def _allowed_horizons(statement: Statement, instance: Instance) -> np.ndarray:
+def _allowed_horizons(statement: Statement, instance: Instance, wanted: Sequence[int]) -> list[int]:
     times = np.arange(1, _LONGEST + 1)
     known = {**instance.values, op.ROUND: times * 1.0, op.HORIZON: times * 1.0}
     tests = [
@@ -92,7 +120,9 @@ def _allowed_horizons(statement: Statement, instance: Instance) -> np.ndarray:
         for test in assumptions(statement, of_instance=False)
         if test.variables <= known.keys() and not test.has(Role.STATEMENT, Role.STATISTIC)
     ]
-    return times[Evaluator(known)(op.AND(op.TRUE, *tests)) & (times > 0)]
+    allowed = times[Evaluator(known)(op.AND(op.TRUE, *tests)) & (times > 0)]
+    places = np.searchsorted(allowed, wanted).clip(max=len(allowed) - 1)
+    return sorted(set(allowed[places].tolist())) if len(allowed) else []
 
 
 def _measures(statement: Statement) -> tuple[Expr, ...]:

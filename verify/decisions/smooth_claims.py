@@ -53,6 +53,7 @@ class SmoothTrial:
             return
         lines = self._lines.items()
         yield strongest(attempt for *_, attempt in self._long_runs)
+        yield from filter(None, map(short_runs.shifted, self._targets))
         yield strongest(short_runs.worst_cases(*pair) for pair in lines)
         yield strongest(long_runs.cycles(*pair) for pair in lines)
         yield strongest(map(far_horizons.far_runs, self._targets))

@@ -106,10 +106,13 @@ def targets(claim: Claim) -> list[Target]:
 
 
 def ratios(quantity: Array, bound: Array, equality: bool) -> Array:
-    """The quantity over the bound, made to be above 1 wherever the claim is broken."""
+    """The quantity over the bound, made to be above 1 wherever the claim is broken.
+
+    It is 0 where a bound of 0 holds.
+    """
     with np.errstate(all="ignore"):
-        excess = quantity - bound
-        return 1 + (abs(excess) if equality else excess) / abs(bound)
+        excess = abs(quantity - bound) if equality else quantity - bound
+        return np.where((bound == 0) & (excess <= 0), 0, 1 + excess / abs(bound))
 
 
 def is_gaining(worst: Sequence[float], pace: float) -> bool:

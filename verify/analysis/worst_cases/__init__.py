@@ -79,22 +79,25 @@ def bracket(statement: Statement, rounds: int) -> SmoothBracket:
     if lower is None and convex:
         # Rounding the first gradient moves a fast method by more than its last distance.
         ends = {op.ITERATE: np.array([ONE]), smooth.OPTIMUM: np.array([ZERO])}
-        extremes = (Example(_Quadratic(c), ends, rounds) for c in (span.least, span.most))
+        extremes = (Example(Quadratic(c), ends, rounds) for c in (span.least, span.most))
         lower, example = max(attained(extremes), key=itemgetter(0), default=(None, None))
     return SmoothBracket(statement, rounds, lower, example, certified)
 
 
 @dataclass(frozen=True)
-class _Quadratic:
+class Quadratic:
     """On a line, in exact numbers and with the penalty 0."""
 
     curvature: Value
+    optimum: Value = ZERO
+    best: Value = ZERO
 
     def value(self, point: Value) -> Value:
-        return self.curvature * (point @ point) / 2
+        away = point - self.optimum
+        return self.curvature * (away @ away) / 2 + self.best
 
     def gradient(self, point: Value) -> Value:
-        return point * self.curvature
+        return (point - self.optimum) * self.curvature
 
     def penalty(self, point: Value) -> Value:
         return ZERO
