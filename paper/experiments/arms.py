@@ -179,7 +179,8 @@ class Fit:
     svrg: Steps
     """Its rate and its steps in a round."""
     scsg: Steps
-    """Its rate and its batch, which is also its mean steps in a round. BSUG has the same."""
+    """Its rate and its batch, which is also its mean steps in a round. BSUG's first
+    variants have the same."""
 
     def steps(self, method: str) -> Steps:
         return {"svrg": self.svrg, "scsg": self.scsg, "bsug": self.scsg}.get(method, self.minibatch)
@@ -250,27 +251,34 @@ def _methods(fit: Fit, epochs: int) -> tuple[Arm, ...]:
 
 
 def _comparisons() -> tuple[Variant, ...]:
-    """Each fit, with BSUG's rounds as long as SCSG's, or with n/B short ones to an epoch.
+    """Each fit, with BSUG's rounds as long as SCSG's, or with n/B short ones to an epoch, and with
+    the rate of each baseline for BSUG's.
 
     A run that variants have in common is made once, under the first one's name.
     """
     variants = []
     known: dict[str, Arm] = {}
     for (epoch, fit), short in product(MNIST_FITS.items(), (False, True)):
-        arms = {arm.name: arm for arm in _methods(fit, EPOCHS)}
         sizes = {method: fit.steps(method).size for method in METHODS}
-        if short:
-            sizes["bsug"] = _SHORT_ROUNDS
-            steps = Steps(fit.scsg.rate, _SHORT_ROUNDS)
-            arms["bsug"] = _passes_of("bsug", "bsug", fit.deviation, steps, EPOCHS)
+        sizes |= {"bsug": _SHORT_ROUNDS} if short else {}
+        shared = {arm.name: arm for arm in _methods(fit, EPOCHS)}
         for method, size in sizes.items():
             rates = ROUND_TUNING_RATES if method in _GRADIENTS_A_ROW else TUNING_RATES
-            arms |= _tuning(method, fit.deviation, size, rates)
-        prefix = "short-rounds_" if short else f"fit-{epoch}_"
-        for name, arm in arms.items():
-            arms[name] = known.setdefault(str(arm.settings), replace(arm, name=prefix + arm.name))
-        choices = {"fit": f"epoch {epoch}'s fit", "batch of BSUG": f"B = {sizes['bsug']:,}"}
-        variants.append(Variant(choices, arms))
+            shared |= _tuning(method, fit.deviation, size, rates)
+        for rate in dict.fromkeys([fit.scsg.rate, fit.svrg.rate, fit.minibatch.rate]):
+            name = "bsug" if rate == fit.scsg.rate else f"bsug-at-{rate}"
+            bsug = _passes_of(name, "bsug", fit.deviation, Steps(rate, sizes["bsug"]), EPOCHS)
+            prefix = "short-rounds_" if short else f"fit-{epoch}_"
+            arms = {
+                role: known.setdefault(str(arm.settings), replace(arm, name=prefix + arm.name))
+                for role, arm in (shared | {"bsug": bsug}).items()
+            }
+            choices = {
+                "fit": f"epoch {epoch}'s fit",
+                "batch of BSUG": f"B = {sizes['bsug']:,}",
+                "rate of BSUG": f"lr {rate}",
+            }
+            variants.append(Variant(choices, arms))
     return tuple(variants)
 
 
@@ -355,9 +363,8 @@ _EXPERIMENTS = (
         "sgdmnorm-rate",
         "SGDMNorm against SGDM on CIFAR-10 with VGG16, at three rates (Figures 7 and 8, Table 3).",
         3,
-        (_variant(_momentum("vgg16", 980, _BY_RATE, _PAIR)),),
+        _family("vgg16", 980, _BY_RATE, (True, "pytorch")),
         _momentum("vgg16", 20, {"_lr-0.01": (16, 0.01)}, _PAIR, test_rows=250),
-        retired=(_variant(_momentum("vgg16", 980, _BY_RATE, _CONTROLS)),),
     ),
     Experiment(
         "bsug-comparison",

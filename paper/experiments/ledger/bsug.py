@@ -96,7 +96,6 @@ CLAIMS = (
         "BSUG ends no more than 0.26 points from SCSG and 1.13 from RMSProp, give or take 0.5.",
         _OVER,
         _near(of.final_accuracy),
-        caveat="BSUG has SCSG's rate in every variant. It is closer with a rate of its own.",
     ),
     claim(
         "bsug-comparison/svrg-between",
