@@ -47,13 +47,17 @@ def _drawn(experiment: str, seeds: Sequence[Runs]) -> dict[Variant, list[Runs]]:
     return {variant: own for variant, own in every.items() if own} or every
 
 
+def _rate(variant: Variant, method: str) -> float:
+    return float(variant.arms[method].settings["options"]["lr"])
+
+
 def _by_fit(seeds: Sequence[Runs]) -> dict[str, list[tuple[style.Look, str, list[Runs]]]]:
-    """Each method's look, name and runs. A fit's later variants differ only in BSUG's batch."""
+    """Each method's look, name and runs, with BSUG at SCSG's rate and each of its batches."""
     found: dict[str, list[tuple[style.Look, str, list[Runs]]]] = {}
     for variant, own in _drawn("bsug-comparison", seeds).items():
         if (fit := variant.choices["fit"]) not in found:
             found[fit] = [(style.LOOKS[method], method, own) for method in METHODS]
-        else:
+        elif _rate(variant, "bsug") == _rate(variant, "scsg"):
             label = f"BSUG, {variant.choices['batch of BSUG']}"
             found[fit].insert(1, (style.LOOKS["bsug"].shade(label, 0, 2), "bsug", own))
     return found
@@ -138,6 +142,18 @@ def _comparison_table() -> Table:
     return Table([*columns, *(Column(title, ".1f") for title in titles)], rows)
 
 
+def _variants_table() -> Table:
+    rows: list[list[Cell]] = []
+    for variant, seeds in by_variant("bsug-comparison", recorded("bsug-comparison")).items():
+        levels = [of.accuracy_after("bsug", epoch) for epoch in (*LEVELS, EPOCHS)]
+        leads = [of.minus(levels[-1], of.final_accuracy(other)) for other in ("scsg", "rmsprop")]
+        rows.append([*variant.choices.values(), *(_mean(one, seeds) for one in levels + leads)])
+    columns = [Column(title) for title in ("Settings", "Batch", "Rate")]
+    columns += [Column(str(epoch), ".1f", group="After epoch") for epoch in (*LEVELS, EPOCHS)]
+    columns += [Column(other, "+.1f", group="Last, over") for other in ("SCSG", "RMSProp")]
+    return Table(columns, rows)
+
+
 def _finals_table(experiment: str, grid: Grid, outer: str, inner: str, accuracy: str) -> Table:
     variants = by_variant(experiment, recorded(experiment))
     rows: list[list[Cell]] = [
@@ -180,6 +196,12 @@ ITEMS = (
         f"Test accuracy on MNIST in per cent, after Song, Zhu and Xu's Table 1. {_FITS} Equal cost "
         f"is {EQUAL_COST:,} gradients. {_TUNED} {MARGINS}",
         _comparison_table,
+    ),
+    Item(
+        "bsug-variants",
+        "BSUG's test accuracy on MNIST in per cent, in each variant of the settings that the paper "
+        f"leaves out. Its rate is that of SCSG, SVRG or SGD in the fit. {MARGINS}",
+        _variants_table,
     ),
     Item(
         "bsug-table-2",

@@ -1,7 +1,7 @@
 """A claim about an experiment, and the margins with which the papers' words are read."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from paper.experiments.statistics import Statistic
@@ -36,29 +36,16 @@ class ExperimentClaim:
     statement: str
     measure: str
     """What the parts' statistics are, with their unit."""
-    parts: tuple[Part, ...]
-    control: bool
+    parts: Sequence[Part]
+    control: bool = False
     """Whether the statement is ours, to test the paper's explanation or its fairness."""
-    caveat: str
-    premises: tuple[Part, ...]
+    caveat: str = ""
+    premises: Sequence[Part] = ()
     """What the baselines must do, on average, for a variant to fit the paper in this claim."""
-    first_variant_only: bool
+    first_variant_only: bool = False
+    regardless_of: str = ""
+    """A setting that none of its runs has, so that variants which differ only in it are one."""
 
     @property
     def experiment(self) -> str:
         return self.id.partition("/")[0]
-
-
-def claim(
-    name: str,
-    statement: str,
-    measure: str,
-    parts: Iterable[Part],
-    control: bool = False,
-    caveat: str = "",
-    premises: Iterable[Part] = (),
-    first_variant_only: bool = False,
-) -> ExperimentClaim:
-    return ExperimentClaim(
-        name, statement, measure, tuple(parts), control, caveat, tuple(premises), first_variant_only
-    )

@@ -249,11 +249,19 @@ def judge_in(variant: Variant, claim: ExperimentClaim, seeds: Sequence[Runs]) ->
     return Judgement(variant, measurements, next(unmet, ""))
 
 
+def _variants_of(claim: ExperimentClaim) -> list[Variant]:
+    distinct: dict[str, Variant] = {}
+    for variant in EXPERIMENTS[claim.experiment].variants:
+        choices = {
+            name: one for name, one in variant.choices.items() if name != claim.regardless_of
+        }
+        distinct.setdefault(str(choices), replace(variant, choices=choices))
+    return list(distinct.values())[: 1 if claim.first_variant_only else None]
+
+
 def judge(claim: ExperimentClaim, seeds: list[Runs]) -> Outcome:
-    experiment = EXPERIMENTS[claim.experiment]
-    variants = experiment.variants[:1] if claim.first_variant_only else experiment.variants
-    judgements = [judge_in(variant, claim, seeds) for variant in variants]
-    for variant in experiment.retired:
+    judgements = [judge_in(variant, claim, seeds) for variant in _variants_of(claim)]
+    for variant in EXPERIMENTS[claim.experiment].retired:
         if (found := judge_in(variant, claim, seeds)).recorded:
             misfit = f"with {variant} the baselines miss the paper's levels"
             judgements.append(replace(found, misfit=misfit))

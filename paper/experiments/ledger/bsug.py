@@ -23,7 +23,6 @@ from paper.experiments.experiment_claims import (
     READ_OFF,
     ExperimentClaim,
     Part,
-    claim,
 )
 from paper.experiments.statistics import Statistic
 
@@ -38,7 +37,9 @@ def _level(name: str, epochs: int, statement: str) -> ExperimentClaim:
         for method, at in LEVELS[epochs].items()
     }
     own = parts.pop("bsug")
-    return claim(name, statement, "test accuracy, %", [own], premises=parts.values())
+    return ExperimentClaim(
+        name, statement, "test accuracy, %", [own], premises=list(parts.values())
+    )
 
 
 def _ahead(accuracy: Callable[[str], Statistic], when: str = "") -> list[Part]:
@@ -81,7 +82,7 @@ CLAIMS = (
         "After seven BSUG reaches 80%, where RMSProp and SCSG do, SVRG reaches 65%, and SGD and "
         "AdaGrad 50%.",
     ),
-    claim(
+    ExperimentClaim(
         "bsug-comparison/faster",
         "BSUG is ahead of SVRG, SGD and AdaGrad after one epoch and after seven.",
         _OVER,
@@ -91,13 +92,13 @@ CLAIMS = (
             for part in _ahead(partial(of.accuracy_after, epochs=epochs), f", epoch {epochs}")
         ],
     ),
-    claim(
+    ExperimentClaim(
         "bsug-comparison/ends-close",
         "BSUG ends no more than 0.26 points from SCSG and 1.13 from RMSProp, give or take 0.5.",
         _OVER,
         _near(of.final_accuracy),
     ),
-    claim(
+    ExperimentClaim(
         "bsug-comparison/svrg-between",
         "SVRG ends below BSUG, RMSProp and SCSG, and above SGD and AdaGrad.",
         "SVRG's test accuracy over the other's, points",
@@ -107,28 +108,30 @@ CLAIMS = (
             for other in others
         ],
     ),
-    claim(
+    ExperimentClaim(
         "bsug-comparison/ahead-at-equal-cost",
         f"BSUG is ahead of SVRG, SGD and AdaGrad after {EQUAL_COST:,} gradient evaluations each.",
         _OVER,
         _ahead(partial(of.accuracy_at_cost, evaluations=EQUAL_COST)),
         control=True,
     ),
-    claim(
+    ExperimentClaim(
         "bsug-comparison/ahead-when-tuned",
         "BSUG is ahead of SVRG, SGD and AdaGrad when each is tuned with the same budget.",
         _OVER,
         _ahead(_tuned),
         control=True,
+        regardless_of="rate of BSUG",
     ),
-    claim(
+    ExperimentClaim(
         "bsug-comparison/close-when-tuned",
         "BSUG ends as close to SCSG and RMSProp when each is tuned with the same budget.",
         _OVER,
         _near(_tuned),
         control=True,
+        regardless_of="rate of BSUG",
     ),
-    claim(
+    ExperimentClaim(
         "bsug-batch/lower-accuracy",
         "A larger B gives lower training accuracy.",
         "change of training accuracy as B doubles, points",
@@ -137,14 +140,14 @@ CLAIMS = (
             for n in SIZES
         ],
     ),
-    claim(
+    ExperimentClaim(
         "bsug-batch/longer",
         "A larger B takes longer.",
         "change of the number of gradient evaluations as B doubles, %",
         [Part(f"n {n}", _per_doubling(of.log_evaluations, n), LONGER) for n in SIZES],
         caveat="Time depends on the implementation, so we count the gradients that it needs.",
     ),
-    claim(
+    ExperimentClaim(
         "bsug-inner/rises-with-k",
         "Test accuracy rises as k nears B, at every B.",
         "slope of test accuracy in k/B, points",
@@ -158,7 +161,7 @@ CLAIMS = (
         ],
         caveat="A larger k also means more steps.",
     ),
-    claim(
+    ExperimentClaim(
         "bsug-inner/falls-with-batch",
         "At k = 200 test accuracy falls as B grows.",
         "change of test accuracy as B doubles, points",

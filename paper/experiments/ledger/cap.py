@@ -4,7 +4,13 @@ from collections.abc import Iterable
 
 from paper.cap.design import CAPPED, EXPERIMENT, NETWORKS, arms
 from paper.experiments import statistics as of
-from paper.experiments.experiment_claims import POSITIVE, SAME_ACCURACY, Part, Range, claim
+from paper.experiments.experiment_claims import (
+    POSITIVE,
+    SAME_ACCURACY,
+    ExperimentClaim,
+    Part,
+    Range,
+)
 
 _OVER = "tuned test accuracy over tuned SGDM's, points"
 
@@ -22,14 +28,14 @@ def _over_sgdm(contenders: Iterable[str], claimed: Range) -> list[Part]:
 
 
 CLAIMS = (
-    claim(
+    ExperimentClaim(
         f"{EXPERIMENT}/ahead-when-tuned",
         "SGDMNorm is more accurate than SGDM when both are tuned with the same budget.",
         _OVER,
         _over_sgdm(["sgdmnorm"], POSITIVE),
         control=True,
     ),
-    claim(
+    ExperimentClaim(
         f"{EXPERIMENT}/same-when-tuned",
         "At every cap the capped method is as accurate as SGDM when both are tuned.",
         _OVER,

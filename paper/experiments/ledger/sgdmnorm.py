@@ -16,7 +16,6 @@ from paper.experiments.experiment_claims import (
     ExperimentClaim,
     Part,
     Range,
-    claim,
 )
 from paper.experiments.statistics import Statistic
 
@@ -78,7 +77,7 @@ def _controls(
         return [Part(_label(c), _gain(accuracy, c, ours, other), claimed) for c in cases]
 
     return [
-        claim(
+        ExperimentClaim(
             f"{experiment}/correction-acts",
             "The correction enlarges the gradient by more than 1% on average.",
             "mean l_t",
@@ -86,7 +85,7 @@ def _controls(
             control=True,
             first_variant_only=True,
         ),
-        claim(
+        ExperimentClaim(
             f"{experiment}/beats-larger-step",
             "SGDMNorm is more accurate than SGDM with its rate multiplied by the mean l_t.",
             f"{words} over the scaled SGDM's, points",
@@ -94,7 +93,7 @@ def _controls(
             control=True,
             first_variant_only=True,
         ),
-        claim(
+        ExperimentClaim(
             f"{experiment}/cap-is-free",
             "The capped method is as accurate as SGDMNorm.",
             f"{words} over SGDMNorm's, points",
@@ -106,16 +105,16 @@ def _controls(
 
 
 _CLAIMS = (
-    claim(
+    ExperimentClaim(
         "sgdmnorm-synthetic/same-loss", "The losses almost coincide.", _DISTANCE, _coincide([""])
     ),
-    claim(
+    ExperimentClaim(
         "sgdmnorm-synthetic/higher-accuracy",
         "SGDMNorm's accuracy is higher from step 400 on.",
         _TRAINING,
         [_training("", POSITIVE, 400)],
     ),
-    claim(
+    ExperimentClaim(
         "sgdmnorm-synthetic/steadier-accuracy",
         "SGDMNorm's accuracy is steadier.",
         _STEADY,
@@ -128,37 +127,37 @@ _CLAIMS = (
         partial(of.batch_accuracy, first=400),
         "mean batch accuracy from step 400",
     ),
-    claim(
+    ExperimentClaim(
         "sgdmnorm-batch/same-loss",
         "The losses fall at about the same speed.",
         _DISTANCE,
         _coincide(_BATCH),
     ),
-    claim(
+    ExperimentClaim(
         "sgdmnorm-batch/steadier-loss",
         "SGDMNorm's loss fluctuates less.",
         _STEADY,
         _steadier("loss", _BATCH),
     ),
-    claim(
+    ExperimentClaim(
         "sgdmnorm-batch/higher-accuracy",
         "At batch 64 its training accuracy is higher from step 50 on.",
         _TRAINING,
         [_training(_BATCH[0], POSITIVE, 50)],
     ),
-    claim(
+    ExperimentClaim(
         "sgdmnorm-batch/mostly-higher-accuracy",
         "At batches 128 and 256 its training accuracy is higher most of the time.",
         "steps ahead of SGDM less steps behind, % of all",
         [Part(_label(c), of.lead(f"sgdmnorm{c}", f"sgdm{c}"), POSITIVE) for c in _BATCH[1:]],
     ),
-    claim(
+    ExperimentClaim(
         "sgdmnorm-batch/test-accuracy",
         "Its test accuracy is higher at every batch size.",
         _TEST,
         [_test(case, POSITIVE) for case in _BATCH],
     ),
-    claim(
+    ExperimentClaim(
         "sgdmnorm-batch/largest-gain",
         "The gain in test accuracy is largest at batch 64.",
         "gain at batch 64 over that at another, points",
@@ -171,32 +170,32 @@ _CLAIMS = (
             for case in _BATCH[1:]
         ],
     ),
-    claim(
+    ExperimentClaim(
         "sgdmnorm-batch/size-of-gain",
         "At batch 64 the gain in test accuracy is 1.44 points.",
         _TEST,
         [_test(_BATCH[0], (GAIN - QUOTED, GAIN + QUOTED))],
     ),
     *_controls("sgdmnorm-batch", _BATCH, of.final_accuracy, "test accuracy"),
-    claim(
+    ExperimentClaim(
         "sgdmnorm-rate/same-loss",
         "At rates 0.001 and 0.005 the losses almost coincide.",
         _DISTANCE,
         _coincide(_RATE[:2]),
     ),
-    claim(
+    ExperimentClaim(
         "sgdmnorm-rate/faster-loss",
         "At rate 0.01 SGDMNorm's loss falls faster.",
         "mean loss, % above SGDM's",
         [_lower(of.mean_loss, _RATE[2])],
     ),
-    claim(
+    ExperimentClaim(
         "sgdmnorm-rate/steadier-loss",
         "At rate 0.01 its loss fluctuates less.",
         _STEADY,
         _steadier("loss", _RATE[2:]),
     ),
-    claim(
+    ExperimentClaim(
         "sgdmnorm-rate/training-accuracy",
         "Training accuracy coincides at rate 0.001. It is higher at 0.005 from step 200 to 900, "
         "and at 0.01 from step 50 on.",
@@ -207,14 +206,14 @@ _CLAIMS = (
             _training(_RATE[2], POSITIVE, 50),
         ],
     ),
-    claim(
+    ExperimentClaim(
         "sgdmnorm-rate/steadier-accuracy",
         "At rate 0.01 its training accuracy is steadier from step 50 on.",
         _STEADY,
         _steadier("accuracy", _RATE[2:], 50),
         caveat=_SAMPLING,
     ),
-    claim(
+    ExperimentClaim(
         "sgdmnorm-rate/test-accuracy",
         "Its test accuracy is higher at small rates and lower at large ones.",
         _TEST,

@@ -18,7 +18,7 @@ from scipy import stats
 import optaudit
 from paper.experiments import records, statistics
 from paper.experiments.arms import EXPERIMENTS, Arm, Experiment, Variant
-from paper.experiments.experiment_claims import NEGATIVE, POSITIVE, Part, claim
+from paper.experiments.experiment_claims import NEGATIVE, POSITIVE, ExperimentClaim, Part
 from paper.experiments.judging import judge, runs_by_seed, runs_of
 from paper.experiments.ledger import EXPERIMENT_LEDGER
 
@@ -32,7 +32,7 @@ def variant(*names, prefix="", **choices):
 def judged(variants, parts, seeds, **more):
     """Numbers stand for the runs."""
     with patch.dict(EXPERIMENTS, a=Experiment("a", "", 3, tuple(variants), ())):
-        return judge(claim("a/b", "", "", parts, **more), seeds)
+        return judge(ExperimentClaim("a/b", "", "", parts, **more), seeds)
 
 
 def outcome(values, *ranges):
