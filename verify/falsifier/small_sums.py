@@ -110,18 +110,26 @@ def convergence_claim(method: Rule) -> Claim:
 
 
 def suitable_sizes(method: Rule, given: Mapping[str, Formula]) -> Iterator[int]:
-    """The numbers of rows that the parameters allow in the first round, from the least."""
-    errors, ones = [], dict.fromkeys(CLOCKS, op.ONE)
+    """The numbers of rows that the parameters allow in the first round, from the least.
+
+    Those that leave the inner loop without a step come last: a failure there would say little.
+    """
+    errors, idle, ones = [], [], dict.fromkeys(CLOCKS, op.ONE)
     for n in _SIZES:
         problem = _sum((Fraction(1),), n, 3)
         try:
             settings = settings_for(method, given, problem)
             first = {name: value.substitute(ones) for name, value in settings.values.items()}
-            problem.values(replace(settings, values=first))
+            values = problem.values(replace(settings, values=first)) | ones
         except Unproved as error:
             errors.append(error)
+            continue
+        loop = method.graph(settings.readings).loop
+        if loop and folded(loop.length.substitute(values)).value == 0:
+            idle.append(n)
         else:
             yield n
+    yield from idle
     if len(errors) == len(_SIZES):
         raise InputError(f"no sum of up to {_SIZES[-1]:,} rows suits these settings: {errors[-1]}")
 

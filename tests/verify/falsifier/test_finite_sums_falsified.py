@@ -43,6 +43,11 @@ def test_the_floor_of_sgd_is_the_known_one():
     assert example["gap"] == pytest.approx(0.5 / 4 / (2 * 1.5))
 
 
+def test_a_sum_on_which_the_inner_loop_has_no_step_is_not_the_counterexample():
+    found = falsify("bsug", parameters={"batch": "n/2"}).to_json()
+    assert (found["failure"], len(found["counterexample"]["points"])) == ("noise floor", 4)
+
+
 def test_the_caveat_on_bsugs_claim_goes_with_its_verdict():
     assert "We infer this claim" in repr(falsify("bsug"))
 
