@@ -1,4 +1,4 @@
-"""The first three notebooks run, and show what their prose says."""
+"""The notebooks on SGDMNorm's and BSUG's claims run, and show what their prose says."""
 
 _REGRET = """
 from theory.methods.rules import RULES
@@ -39,16 +39,16 @@ assert descend("bsug", at_optimum, 5, step=step, inner=1).gap < 1e-20
 
 
 def test_sgdmnorm_regret(execute):
-    execute("1-sgdmnorm-regret", _REGRET)
+    execute("3-sgdmnorm-regret", _REGRET)
 
 
 def test_counterexample_and_repair(execute):
-    shown = execute("2-counterexample-and-repair", _COUNTEREXAMPLE)
+    shown = execute("4-counterexample-and-repair", _COUNTEREXAMPLE)
     (row,) = [row for row in shown["faults"].splitlines() if "The first sum" in row]
     assert "INVALID" in row
 
 
 def test_bsug_floor(execute):
-    shown = execute("3-bsug-floor", _FLOOR)
+    shown = execute("5-bsug-floor", _FLOOR)
     assert (shown["verdicts"].count("**refuted**"), shown["verdicts"].count("**proved**")) == (1, 4)
     assert "We infer this claim" in shown["verdicts"]

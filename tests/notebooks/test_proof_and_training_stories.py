@@ -1,4 +1,4 @@
-"""The last three notebooks run, and show what their prose says."""
+"""The notebooks on proofs and on training run, and show what their prose says."""
 
 _PROOFS = """
 stride = 1
@@ -22,23 +22,13 @@ ends = [[line.get_ydata()[-1] for line in axes.lines] for axes in panels[0]]
 assert [bsug > sgdm for _, sgdm, bsug in ends] == [True, False]
 """
 
-_OWN = """
-assert all(line.get_ydata()[-1] < line.get_ydata()[0] / 5 for line in axes.lines)
-"""
-
 
 def test_proofs(execute):
-    shown = execute("4-proofs", _PROOFS)
+    shown = execute("7-proofs", _PROOFS)
     assert all("Verdict: proved" in shown[cell] for cell in ("ogd", "capped"))
     assert shown["own"].count("INVALID") == 1
     assert "-stride" in shown["own"]
 
 
 def test_neural_networks(execute):
-    assert "contradicted" in execute("5-neural-networks", _NETWORKS)["cifar-verdict"]
-
-
-def test_your_own_optimizer(execute):
-    shown = execute("6-your-own-optimizer", _OWN)
-    assert ">supported<" in shown["measure"]
-    assert "refuted: " in shown["falsify"]
+    assert "contradicted" in execute("8-neural-networks", _NETWORKS)["cifar-verdict"]

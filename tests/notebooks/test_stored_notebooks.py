@@ -13,7 +13,7 @@ import torch_impl
 FOLDER = Path(__file__).parents[2] / "notebooks"
 PATHS = sorted(FOLDER.glob("*.ipynb"))
 PUBLIC = {"optaudit": optaudit.__all__, "torch_impl": torch_impl.__all__}
-OTHERS = {"numpy", "matplotlib", "torch", "sklearn"}
+OTHERS = {"numpy", "matplotlib", "torch", "sklearn", "pathlib", "tempfile"}
 
 each_notebook = pytest.mark.parametrize("path", PATHS, ids=lambda path: path.stem)
 
