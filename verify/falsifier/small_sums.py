@@ -114,6 +114,7 @@ def suitable_sizes(method: Rule, given: Mapping[str, Formula]) -> Iterator[int]:
 
     Those that leave the inner loop without a step come last: a failure there would say little.
     """
+    _chosen(method, given)  # A wrong name or formula is no fault of one size.
     errors, idle, ones = [], [], dict.fromkeys(CLOCKS, op.ONE)
     for n in _SIZES:
         problem = _sum((Fraction(1),), n, 3)
@@ -121,7 +122,7 @@ def suitable_sizes(method: Rule, given: Mapping[str, Formula]) -> Iterator[int]:
             settings = settings_for(method, given, problem)
             first = {name: value.substitute(ones) for name, value in settings.values.items()}
             values = problem.values(replace(settings, values=first)) | ones
-        except Unproved as error:
+        except (Unproved, InputError) as error:
             errors.append(error)
             continue
         loop = method.graph(settings.readings).loop
@@ -153,11 +154,15 @@ def _sum(curvatures: tuple[Fraction, ...], n: int, start: int | None) -> Quadrat
     return replace(problem, start=problem.optimum if start is None else Fraction(start))
 
 
+def _chosen(method: Rule, given: Mapping[str, Formula]) -> Settings:
+    return choose_settings(method, given, ["t", "s", *finite_sum.CONSTANTS], chained=True)
+
+
 def settings_for(
     method: Rule, given: Mapping[str, Formula], problem: QuadraticSum, share: Fraction | int = 1
 ) -> Settings:
     """Each parameter as a fraction or a formula in t and s, with a share of the step."""
-    chosen = choose_settings(method, given, ["t", "s", *finite_sum.CONSTANTS], chained=True)
+    chosen = _chosen(method, given)
     known = dict(problem.constants)
     for parameter, formula in chosen.definitions.items():
         value = substituted(formula, known, f"parameter {parameter.label}")

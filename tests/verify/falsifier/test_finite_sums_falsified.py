@@ -43,8 +43,10 @@ def test_the_floor_of_sgd_is_the_known_one():
     assert example["gap"] == pytest.approx(0.5 / 4 / (2 * 1.5))
 
 
-def test_a_sum_on_which_the_inner_loop_has_no_step_is_not_the_counterexample():
-    found = falsify("bsug", parameters={"batch": "n/2"}).to_json()
+@pytest.mark.parametrize("step", [{}, {"step": 0.1}])
+def test_a_sum_on_which_the_inner_loop_has_no_step_is_not_the_counterexample(step):
+    """With n = 2 there is none, and the default step divides by their number."""
+    found = falsify("bsug", parameters={"batch": "n/2", **step}).to_json()
     assert (found["failure"], len(found["counterexample"]["points"])) == ("noise floor", 4)
 
 
