@@ -30,6 +30,7 @@ def files() -> Files:
     environment = jinja2.Environment(
         *("<%", "%>", "<<", ">>", "<#", "#>"),
         trim_blocks=True,
+        extensions=["jinja2.ext.do"],
         loader=jinja2.FileSystemLoader(_HERE),
         undefined=jinja2.StrictUndefined,
         keep_trailing_newline=True,

@@ -6,7 +6,7 @@ Where the text presumes a result, the function that supplies it raises if that r
 import json
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from functools import cache
 from typing import Any
@@ -15,7 +15,7 @@ import numpy as np
 
 from paper import survey
 from paper.cap import convex, decision, design
-from paper.exhibits import counterexample, falsifier
+from paper.exhibits import counterexample, falsifier, found_theorems
 from paper.exhibits.claim_tables import exact_evidence
 from paper.experiments.arms import EXPERIMENTS
 from paper.experiments.judging import Measurement, Outcome, judge, values_of
@@ -189,6 +189,12 @@ def cap() -> dict[str, Any]:
         "rounds": design.HORIZONS[-1],
         "ratios": (min(ratios), max(ratios)),
     }
+
+
+def analysed(on: str, name: str, verdict: str) -> Mapping[str, float]:
+    found = found_theorems.found(on, name)
+    expect(found.verdict == verdict, f"on {on} problems, {name} is {verdict}")
+    return found.figures
 
 
 def found_for(name: str) -> str:
