@@ -8,6 +8,7 @@ from benchmarks.timing import print_races
 
 RACES = ("online", "sparse", "finite_sums", "best_points", "start_up")
 OTHERS = (
+    "wide_rows",
     "limits",
     "growth",
     "interfaces",

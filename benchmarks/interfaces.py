@@ -9,23 +9,27 @@ from functools import partial
 from unittest.mock import patch
 
 import numpy as np
+from sklearn.datasets import dump_svmlight_file
 
 import optaudit
-from benchmarks.streams import public
+from benchmarks import own_method
+from benchmarks.streams import documents, public
 from benchmarks.timing import fastest, print_table
 
+OWN = f"{own_method.__file__}:loopless_momentum"
+LARGE = {"problem": "logistic", "size": 50_000, "dimension": 100, "rounds": 30}
 JOBS = [
     ("regret", "sgdmnorm", {"losses": "three-cycle", "rounds": 1000}),
     ("regret", "sgdmnorm", {"losses": "three-cycle", "rounds": 10**7}),
     ("regret", "sgdmnorm", {"losses": "random", "rounds": 10**6}),
     ("regret", "sgdmnorm", {"losses": "random", "dimension": 1000, "rounds": 20_000}),
     ("converge", "bsug", {"problem": "ridge"}),
-    ("converge", "saga", {"problem": "logistic", "size": 50_000, "dimension": 100, "rounds": 30}),
+    ("converge", "saga", LARGE),
+    ("converge", OWN, {"problem": "ridge"}),
+    ("converge", OWN, LARGE),
 ]
-FILES = [
-    ("w8a", ("libsvm", "w8a"), "logistic"),
-    ("nyse_o.csv", ("portfolio", "nyse_o.csv"), "portfolio"),
-]
+FILES = [(("libsvm", "w8a"), "logistic"), (("portfolio", "nyse_o.csv"), "portfolio")]
+ON_DOCUMENTS = [("regret", "sgdmnorm"), ("converge", "saga"), ("converge", "bsug")]
 
 
 def at_the_command_line(words, folder):
@@ -41,7 +45,13 @@ def row(words, in_python=None, title=None):
     with tempfile.TemporaryDirectory() as folder, patch.dict(os.environ, OPTAUDIT_CACHE=folder):
         times = list(at_the_command_line(words, folder))
         again = f"{fastest(in_python, 1)[0]:.2f}" if in_python else ""
-    return [title or f"`{' '.join(words)}`", *times, again]
+    return [title or f"`{' '.join(map(os.path.basename, words))}`", *times, again]
+
+
+def job_row(command, method, options):
+    words = [word for name, value in options.items() for word in (f"--{name}", str(value))]
+    call = partial(getattr(optaudit, command), method, **options, progress=False)
+    return row([command, method, *words], call)
 
 
 def rows():
@@ -56,17 +66,15 @@ def rows():
     yield row(["analyze", "gd", "--on", "convex"], partial(optaudit.analyze, "gd", "convex"))
     yield row(["falsify", "adam"], partial(optaudit.falsify, "adam"))
     yield row(["falsify", "amsgrad"])
-    for name, parts, loss in FILES:
+    for parts, loss in FILES:
         if path := public(*parts):
-            words = ["regret", "ogd", "--data", str(path), "--loss", loss]
-            call = partial(optaudit.regret, "ogd", data=path, loss=loss, progress=False)
-            yield row(words, call, f"`regret ogd --data {name} --loss {loss}`")
-    for command, method, options in JOBS:
-        words = [word for name, value in options.items() for word in (f"--{name}", str(value))]
-        call = getattr(optaudit, command)
-        yield row(
-            [command, method, *words], lambda f=call, m=method, o=options: f(m, **o, progress=False)
-        )
+            yield job_row("regret", "ogd", {"data": path.resolve(), "loss": loss})
+    yield from (job_row(*job) for job in JOBS)
+    with tempfile.TemporaryDirectory() as folder:
+        features, labels = documents()
+        dump_svmlight_file(features, labels, path := f"{folder}/documents.svm")
+        for job in ON_DOCUMENTS:
+            yield job_row(*job, {"data": path, "loss": "logistic", "l2": 0.0001})
 
 
 def compilations():

@@ -39,6 +39,28 @@ def scattered(rows, columns, filled):
     return _labelled(sparse.csr_array((np.ones(rows * filled), places), (rows, columns)), rng)
 
 
+@cache
+def documents(rows=20_000, words=47_000, length=79):
+    """Rows like those of a text collection. Words follow Zipf's law, so a row has about 75
+    different ones, and each row has length 1."""
+    rng = np.random.default_rng(words)
+    chances = 1 / np.arange(10, words + 10)
+    drawn = rng.choice(rng.permutation(words), rows * length, p=chances / chances.sum())
+    places = np.repeat(np.arange(rows), length), drawn
+    counts = sparse.csr_array((np.ones(rows * length), places), (rows, words))
+    lengths = sparse.linalg.norm(counts, axis=1)
+    return _labelled(_with_short_indices(sparse.diags_array(1 / lengths) @ counts), rng)
+
+
+def _with_short_indices(features):
+    """scikit-learn takes no others."""
+    features = sparse.csr_array(features)
+    features.indices, features.indptr = (
+        a.astype(np.int32) for a in (features.indices, features.indptr)
+    )
+    return features
+
+
 def public(*parts):
     """A public file in the folder OPTAUDIT_DATA, or None."""
     path = Path(os.environ.get("OPTAUDIT_DATA", "data"), *parts)
@@ -52,8 +74,5 @@ def sparse_rows(name):
 
     path = public("libsvm", name)
     features, labels = load_svmlight_file(path) if path else scattered(*PATTERN_LOSSES[name])
-    features = sparse.csr_array(features)
-    features.indices, features.indptr = (
-        a.astype(np.int32) for a in (features.indices, features.indptr)
-    )
-    return name if path or "=" in name else f"rows like {name}", features, labels
+    title = name if path or "=" in name else f"rows like {name}"
+    return title, _with_short_indices(features), labels
