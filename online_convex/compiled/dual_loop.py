@@ -57,9 +57,6 @@ def loop(features, labels, weights, d, kind, order, slopes, unclipped, softness,
                 unclipped[j] -= pull * a * softness[j]
 """
 # Rows come in a random order, and waiting for one would take as long as working on it.
-_FETCH_SPARSE = """for p in range(int64(features[2][coming]), int64(features[2][coming + 1]), 8):
-    prefetch(features[0], p)
-    prefetch(features[1], p)"""
 
 
 @lru_cache(maxsize=16)
@@ -67,7 +64,7 @@ def dual_program(losses: tuple[Loss, ...], sparse: bool) -> Program:
     layout, builder = Layout(sparse, 1, by_eights=False), Builder()
     return builder.finish(
         _TEMPLATE,
-        fetch=_FETCH_SPARSE if sparse else layout.fetch("coming"),
+        fetch=layout.fetch("coming"),
         walk=f"{layout.along_row.header}\n    a = {layout.feature()}",
         loss=builder.losses(losses),
     )

@@ -57,8 +57,11 @@ class Layout:
         """Code that starts to bring the first part of a row into the cache."""
         if not self.sparse:
             return f"for j in range(0, min(d + 7, 256), 8):\n    prefetch(features, {row} * d + j)"
-        lines = (f"\n    prefetch(features[{k}], int64(features[2][{row}]) + j)" for k in (0, 1))
-        return "for j in (0, 8, 16):" + "".join(lines)
+        # The first loop has a fixed length, so that short rows cost no wrong guess at a branch.
+        first, end = (f"int64(features[2][{row}{after}])" for after in ("", " + 1"))
+        body = "".join(f"\n    prefetch(features[{k}], {first} + j)" for k in (0, 1))
+        rest = f"for j in range(24, min({end} - {first}, 256), 8):"
+        return f"for j in (0, 8, 16):{body}\n{rest}{body}"
 
     def views(self, vectors: str, others: str) -> str:
         """Gives each array NAME_ the name NAME, with its lanes as one element."""

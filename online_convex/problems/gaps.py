@@ -21,7 +21,7 @@ def gaps_at(problem: FiniteSum, points: Array) -> Array:
         if problem.quadratic and problem.rows.dimension <= min(problem.n, MAX_NEWTON):
             gaps = np.square(errors @ problem.hessian_root.T).sum(axis=1) / 2
         else:
-            gaps = problem.l2 / 2 * np.square(errors).sum(axis=1) + _divergence(problem, errors)
+            gaps = problem.l2 / 2 * np.vecdot(errors, errors) + _divergence(problem, errors)
         if problem.l1:
             gaps += (problem.l1 * np.abs(points) - problem.subgradient * points).sum(axis=1)
         return gaps

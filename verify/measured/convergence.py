@@ -67,6 +67,7 @@ class _Run(NamedTuple):
     objectives: Array
     """P halfway and at the end, where the gap does not give it."""
     squared_distances: Array
+    """Empty unless a claim is about them."""
 
 
 def measure_name(problem: FiniteSum) -> str:
@@ -100,10 +101,11 @@ def _prepare(
     sizes: Sizes,
     marks: Indices,
     first: np.random.SeedSequence,
-    as_written: bool,
+    quantities: Sequence[str],
 ) -> Callable[[np.random.SeedSequence, Advance], _Run]:
-    descend = prepare(settings, problem, sizes, marks, as_written)
-
+    # A claim is about the method as it is written, and not about a leaner form of its table.
+    descend = prepare(settings, problem, sizes, marks, as_written=bool(quantities))
+    distances_wanted = "squared_distance" in quantities
     halfway = int(np.searchsorted(marks, marks[-1] / 2))
 
     def run(seed: np.random.SeedSequence, advance: Advance) -> _Run:
@@ -115,7 +117,9 @@ def _prepare(
         late = descent.iterates[[] if problem.convex or end < np.inf else [halfway, -1]]
         objectives = np.array([problem.objective(point) for point in late])
         with np.errstate(over="ignore", invalid="ignore"):
-            squares = _squared_distances(problem, descent.iterates)
+            squares = _squared_distances(
+                problem, descent.iterates if distances_wanted else late[:0]
+            )
         return _Run(gaps, descent.evaluations, descent.iterates[kept], end, objectives, squares)
 
     return run
@@ -140,8 +144,8 @@ def measure_gaps(
     if fits and any(claim.id not in LEDGER for claim in claims):
         marks = np.arange(1, rounds + 1)
     sizes = Sizes(method.graph(settings.readings), settings, problem.n, rounds)
-    # A claim is about the method as it is written, and not about a leaner form of its table.
-    run = Prepared(_prepare, settings, problem, sizes, marks, seeds[0], bool(claims))
+    quantities = [claim.quantity for claim in claims]
+    run = Prepared(_prepare, settings, problem, sizes, marks, seeds[0], quantities)
     first_gap = measure(problem, problem.start[None])
     if not first_gap[0] < 1e100:
         first = f"the first {measure_name(problem)} is {first_gap[0]:.3g}"
