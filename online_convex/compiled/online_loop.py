@@ -44,12 +44,10 @@ def loop(features, labels, weights, chosen, row, first, last, shared, shared_pla
 """
 _SPREAD = """for p in range(features[2][row], features[2][row + 1]):
     spread_[features[1][p]] = {}"""
-_FETCH = """if d > 2**15 and row + 8 < len(labels):
-    for p in range(features[2][row + 2], features[2][row + 3]):
-        prefetch(x_, int64(features[1][p]) * {})
-    for p in range(features[2][row + 7], features[2][row + 8], 8):
-        prefetch(features[0], int64(p))
-        prefetch(features[1], int64(p))"""
+_FETCH = """
+    soon = features[1][min(p + uint64(96), uint64(len(features[1]) - 1))]
+    prefetch(x_, int64(soon) * {})"""
+"""Within the walk along a sparse row, it starts to fetch a coordinate that a later row has."""
 _PROJECT = (
     "project(x_[:d], domain, radius, metric_[:d])",
     "project_each(x_[: d * {0}], {0}, domain, radius, metric_[: d * {0}])",
@@ -96,8 +94,6 @@ def online_program(
         (place, prepared(factored(new.substitute(gradient)))) for place, new in assignments
     ]
     load = _SPREAD.format("features[0][p]") if spreads else ""
-    if gathers:
-        load = _FETCH.format(lanes)
 
     # Whatever needs neither the loss nor its slope is summed in the same pass as the prediction.
     known = {node: Place(f"early{i}") for i, node in enumerate(_early(assignments))}
@@ -112,7 +108,9 @@ def online_program(
     ahead = {ROW: _NEXT_ROW, ITERATE: assignments[-1][1]}
     assignments += [(place, factored(new.substitute(ahead))) for place, new in carried]
     predict = nested("if row == 0:", builder.block(carried)) if carried else ""
-    predict = joined([predict, builder.block([pair for pair in first if pair not in carried])])
+    fetching = builder.walk._replace(header=builder.walk.header + _FETCH.format(lanes) * gathers)
+    rest = [pair for pair in first if pair not in carried]
+    predict = joined([predict, builder.block(rest, fetching)])
     builder.inputs |= known
     # They outlast a call, so that no rounding depends on where a run is cut into stretches.
     kept = {at.code: builder.slot(op.LOCAL.named(at.code)).code for at, _ in carried}
