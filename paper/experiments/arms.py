@@ -363,9 +363,8 @@ _EXPERIMENTS = (
         "sgdmnorm-rate",
         "SGDMNorm against SGDM on CIFAR-10 with VGG16, at three rates (Figures 7 and 8, Table 3).",
         3,
-        (_variant(_momentum("vgg16", 980, _BY_RATE, _PAIR)),),
+        _family("vgg16", 980, _BY_RATE, (True, "pytorch")),
         _momentum("vgg16", 20, {"_lr-0.01": (16, 0.01)}, _PAIR, test_rows=250),
-        retired=(_variant(_momentum("vgg16", 980, _BY_RATE, _CONTROLS)),),
     ),
     Experiment(
         "bsug-comparison",

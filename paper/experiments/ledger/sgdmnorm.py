@@ -219,6 +219,7 @@ _CLAIMS = (
         _TEST,
         [_test(_RATE[0], POSITIVE), _test(_RATE[2], NEGATIVE)],
     ),
+    *_controls("sgdmnorm-rate", _RATE, of.final_accuracy, "test accuracy"),
 )
 
 
