@@ -156,12 +156,13 @@ def _experiment_table(outcomes: Sequence["Outcome"]) -> Block:
 
 
 def _outcome_table(outcomes: Sequence["Outcome"]) -> Page:
+    """A claim's variants can take a page, so they are listed only if it is the only claim."""
     rows = []
     for outcome in outcomes:
-        claim = outcome.claim
+        claim, in_full = outcome.claim, len(outcomes) == 1 or len(outcome.judgements) == 1
         every = [f"{claim.measure}:"]
-        every += [outcome.reason] if outcome.verdict == Verdict.INCONCLUSIVE else []
-        for judgement in outcome.judgements:
+        every += [outcome.reason] if outcome.verdict == Verdict.INCONCLUSIVE or not in_full else []
+        for judgement in outcome.judgements if in_full else ():
             every += [judgement.heading] if judgement.variant.choices and judgement.recorded else []
             every += [f"  {found}" for found in judgement.recorded]
         name = f"{claim.id}*" if claim.control else claim.id
@@ -169,7 +170,7 @@ def _outcome_table(outcomes: Sequence["Outcome"]) -> Page:
     key = (
         "Figures are means over paired seeds. Three or more give a 95% interval, and a verdict."
         "\n* marks a control of ours. Our copies lack settings, so a verdict must hold in each"
-        "\nvariant of them that fits the paper. docs/experiments.md lists the variants."
+        "\nvariant of them that fits the paper. `check CLAIM` gives every variant's figures."
     )
     yield table(["claim about an experiment", "verdict", "seeds", "figures"], rows)
     yield note(key, "dim")

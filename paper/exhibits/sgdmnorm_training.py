@@ -39,6 +39,7 @@ _CASES = {"sgdmnorm-batch": ("batch", BATCHES), "sgdmnorm-rate": ("lr", RATES)}
 _FAMILIES: dict[str, tuple[str, str, Callable[[str], Statistic]]] = {
     "sgdmnorm-synthetic": ("five-layers", "", partial(batch_accuracy, first=400)),
     "sgdmnorm-batch": ("model-1", "_batch-64", final_accuracy),
+    "sgdmnorm-rate": ("vgg16", "_lr-0.001", final_accuracy),
 }
 
 
@@ -96,15 +97,12 @@ def _test_accuracies() -> Table:
     for experiment, (name, values) in _CASES.items():
         seeds = recorded(experiment)
         for case in (f"_{name}-{value}" for value in values):
-            found = {
-                arm: [final_accuracy(arm + case)(runs) for runs in seeds if arm + case in runs]
-                for arm in _ARMS
-            }
+            found = {arm: [final_accuracy(arm + case)(runs) for runs in seeds] for arm in _ARMS}
             gain = np.subtract(found["sgdmnorm"], found["sgdm"]).tolist()
             settings = seeds[0][f"sgdm{case}"].settings
             rows.append(
                 [settings["model"], settings["batch"], settings["options"]["lr"], len(seeds)]
-                + [Mean.of(own) if own else None for own in (*found.values(), gain)]
+                + [Mean.of(own) for own in (*found.values(), gain)]
             )
     head = [Column("Model"), Column("Batch", "d"), Column("lr", "g"), Column("Seeds", "d")]
     methods = [Column(look.label, ".2f", group="Test accuracy, %") for look in _ARMS.values()]
@@ -117,8 +115,8 @@ def _family() -> Table:
         for variant, seeds in by_variant(experiment, recorded(experiment)).items():
             baseline, own = accuracy(f"sgdm{case}"), accuracy(f"sgdmnorm{case}")
             levels, gains = values_of(baseline, seeds), values_of(minus(own, baseline), seeds)
-            means = [Mean.of(values) if values else None for values in (levels, gains)]
-            apart = "{} of {}".format(*pairs_apart(levels, GAIN)) if levels else None
+            means = [Mean.of(levels), Mean.of(gains)]
+            apart = "{} of {}".format(*pairs_apart(levels, GAIN))
             rows.append([data, *variant.choices.values(), len(gains), *means, apart])
     names = [Column(title) for title in ("Model", "Normalisation", "Initialisation", "Baseline")]
     figures = [Column("Seeds", "d"), Column("Accuracy", ".1f"), Column("Gain", "+.2f")]
@@ -154,8 +152,8 @@ ITEMS = (
         "sgdmnorm-table-3",
         "Test accuracy on CIFAR-10, after Huang and Zhou's Table 3, with batch normalisation and "
         "PyTorch's weights. The gain is SGDMNorm's over damped "
-        "SGDM, in points. The larger rate is lr times the mean l_t. A dash is a control that was "
-        f"not run. {MARGINS}",
+        "SGDM, in points. The larger rate is lr times the mean l_t. "
+        f"{MARGINS}",
         _test_accuracies,
     ),
     Item(
@@ -163,8 +161,8 @@ ITEMS = (
         "The baseline's accuracy in per cent and SGDMNorm's gain over it in points, in each "
         "variant of the settings that the paper leaves out. Accuracy is that of the training "
         "batches from step 400 on generated data, and that of the test set for model 1 at batch "
-        f"64. The last column counts the pairs of the baseline's own seeds that lie {GAIN} points "
-        f"apart or more. A dash is a variant without runs. {MARGINS}",
+        "64 and VGG16 at rate 0.001. The last column counts the pairs of the baseline's own seeds "
+        f"that lie {GAIN} points apart or more. {MARGINS}",
         _family,
     ),
 )

@@ -126,7 +126,8 @@ class Outcome(Evidence):
 
     @property
     def turns_on(self) -> list[str]:
-        """The settings that differ between the nearest variants with opposite verdicts."""
+        """The settings that differ between the nearest variants with opposite verdicts. If no two
+        are opposite, any setting that alone tells the open variants from the others."""
         supported, contradicted = (
             [
                 judgement.variant.choices
@@ -139,7 +140,10 @@ class Outcome(Evidence):
             [name for name in one if one[name] != other[name]]
             for one, other in product(supported, contradicted)
         ]
-        fewest = min(map(len, differences), default=0)
+        if not differences:
+            settings = self.judgements[0].variant.choices
+            return sorted(name for name in settings if _separates(name, self.fitting))
+        fewest = min(map(len, differences))
         return sorted({name for names in differences if len(names) == fewest for name in names})
 
     def to_json(self) -> dict[str, Any]:
@@ -208,6 +212,15 @@ def _telling(judgements: Sequence[Judgement]) -> Measurement:
     """The recorded part that stands most in the claim's way."""
     recorded = [m for judgement in judgements for m in judgement.recorded]
     return max(recorded, key=lambda m: obstruction(m.verdict))
+
+
+def _separates(setting: str, judgements: Sequence[Judgement]) -> bool:
+    """Whether the verdicts differ, and each choice for this setting has only one of them."""
+    if any(not judgement.deciding.interval for judgement in judgements):
+        return False
+    pairs = {(judgement.variant.choices[setting], judgement.verdict) for judgement in judgements}
+    choices, verdicts = {choice for choice, _ in pairs}, {verdict for _, verdict in pairs}
+    return len(verdicts) > 1 and len(pairs) == len(choices)
 
 
 def _tally(judgements: Iterable[Judgement]) -> str:

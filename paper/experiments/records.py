@@ -1,4 +1,22 @@
-"""A finished run as a file: gzipped JSON, described in docs/experiments.md."""
+"""A finished training run, as the gzipped JSON file `EXPERIMENT/ARM_seed-N.json.gz`.
+
+| Key | Holds |
+| --- | --- |
+| `format`, `version` | `optaudit-run` and 1 |
+| `experiment`, `arm`, `seed`, `settings` | What was run |
+| `environments` | Library versions and hardware, for each machine that the run passed through |
+| `series` | What was measured along the way, by name |
+| `final` | Loss and accuracy on whole sets at the end |
+
+In SGDMNorm's experiments `series` has `loss` and `accuracy` at every step, and `l` and `e` where
+there are such. In BSUG's it has `loss` and `seconds` for every round or mini-batch, and after every
+epoch the `evaluations` and each set's loss and accuracy. `bsug-batch` and `bsug-inner` have only
+one epoch. `cap-networks` counts an epoch as a step, and has its mean `loss` and `l`.
+
+`seconds` is processor time, or on an accelerator elapsed time, and no claim rests on it. Numbers
+have seven digits. `null` is a value that diverged, or the loss of an SCSG round without steps. The
+checkpoint of an unfinished run is a hidden file beside its result, with `version` 1.
+"""
 
 import math
 from collections.abc import Mapping

@@ -18,11 +18,11 @@ from paper.cap import convex, decision, design
 from paper.exhibits import counterexample, falsifier, found_theorems
 from paper.exhibits.claim_tables import exact_evidence
 from paper.experiments.arms import EXPERIMENTS
-from paper.experiments.judging import Measurement, Outcome, judge, values_of
+from paper.experiments.judging import Measurement, Outcome, judge, runs_of, values_of
 from paper.experiments.ledger import EXPERIMENT_LEDGER
 from paper.experiments.ledger.sgdmnorm import GAIN
 from paper.experiments.statistics import final_accuracy, pairs_apart
-from paper.items import by_variant, recorded
+from paper.items import recorded
 from theory.ledger import LEDGER
 from theory.methods.parameters import choose_settings
 from theory.methods.programs import PROGRAMS
@@ -115,6 +115,7 @@ def experiments() -> Counter[str]:
     return Counter(str(judge(claim, recorded(claim.experiment)).verdict) for claim in own)
 
 
+@cache
 def _outcome(name: str) -> Outcome:
     return judge(EXPERIMENT_LEDGER[name], recorded(EXPERIMENT_LEDGER[name].experiment))
 
@@ -160,12 +161,13 @@ def no_level_fits(name: str) -> str:
     return expect(not _outcome(name).fitting, f"no variant has the baselines' levels of {name}")
 
 
-def seeds_apart() -> str:
-    """How many pairs of damped SGDM's seeds on model 1 differ by the paper's gain."""
+def seeds_apart(baseline: str) -> str:
+    """How many pairs of a baseline's seeds differ by the paper's gain, where model 1 learns."""
+    outcome, accuracy = _outcome("sgdmnorm-batch/size-of-gain"), final_accuracy("sgdm_batch-64")
     counts = [
-        pairs_apart(values_of(final_accuracy("sgdm_batch-64"), own), GAIN)
-        for variant, own in by_variant("sgdmnorm-batch", recorded("sgdmnorm-batch")).items()
-        if variant.choices["baseline"] == "damped SGDM"
+        pairs_apart(values_of(accuracy, runs_of(judgement.variant, outcome.runs)), GAIN)
+        for judgement in outcome.fitting
+        if judgement.variant.choices["baseline"] == baseline
     ]
     return "{} of {}".format(*np.sum(counts, axis=0))
 

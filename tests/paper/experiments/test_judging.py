@@ -67,6 +67,8 @@ def across(*values, baselines=(50, 50, 50, 50)):
         ([UP, UP, DOWN, DOWN], "inconclusive", ["size"], "turns on the size"),
         ([UP, UP, UP, DOWN], "inconclusive", ["rate", "size"], "3 supported, 1 contradicted"),
         ([UP, DOWN, UNCLEAR, DOWN], "inconclusive", ["rate"], "turns on the rate"),
+        ([DOWN, UNCLEAR, DOWN, UNCLEAR], "inconclusive", ["rate"], "fast: 2 inconclusive"),
+        ([DOWN, NOT_RUN, DOWN, NOT_RUN], "inconclusive", [], "2 not fully run"),
         ([UP, UP, UP, UNCLEAR], "inconclusive", [], "3 supported, 1 inconclusive"),
         ([DOWN, DOWN, DOWN, NOT_RUN], "inconclusive", [], "3 contradicted, 1 not fully run"),
         ([UP, UP, UP, [1]], "inconclusive", [], "one seed"),
@@ -208,29 +210,12 @@ def test_beside_the_fitted_runs_they_change_no_verdict(small_weights, images, tm
     assert "batch-250_inner-50" in {arm["arm"] for arm in both.arms}
 
 
-def test_a_stored_run_of_vgg16s_controls_still_opens(tmp_path):
-    record = runs_by_seed(records.RECORDED, "sgdmnorm-rate")[0]["sgdmnorm_lr-0.01"]
-    options = record.settings["options"] | {"cap": 10}
-    settings = record.settings | {"method": "sgdmnorm-capped", "options": options}
-    records.save(replace(record, arm="capped_lr-0.01", settings=settings), tmp_path)
-    assert list(runs_by_seed(tmp_path, "sgdmnorm-rate")[0]) == ["capped_lr-0.01"]
-
-
-def recorded_seeds(experiment, arm):
-    """All that are planned, but for the runs that docs/experiments.md lists as missing."""
-    if experiment.name == "sgdmnorm-rate":
-        return 1
-    if experiment.name == "sgdmnorm-batch" and arm.seeds:
-        return 0
-    return arm.seeds or experiment.seeds
-
-
 @pytest.mark.parametrize("name", EXPERIMENTS)
 def test_the_recorded_runs_are_complete_and_at_full_size(name):
     experiment, seeds = EXPERIMENTS[name], runs_by_seed(records.RECORDED, name)
     for arm in experiment.arms:
         own = [runs[arm.name] for runs in seeds if arm.name in runs]
-        assert len(own) >= recorded_seeds(experiment, arm)
+        assert len(own) >= (arm.seeds or experiment.seeds) >= 3
         assert all(record.environments[0]["processor"] for record in own)
 
 
