@@ -29,7 +29,7 @@ def growth(exponent: float | None) -> str:
 
 def _facts(result: Result) -> dict[str, str]:
     """The lines that say what was run and what came of it."""
-    derived = " (step derived, since none was set)" if result.step_derived else ""
+    derived = " (the default step for this problem)" if result.step_derived else ""
     lines = {"method": f"{result.method}: {result.settings}{derived}".removesuffix(": ")}
     lines["problem"] = "\n".join([str(result.problem), *result.problem.notes])
     lines["start"] = _point(result.problem.start)
@@ -213,7 +213,8 @@ def _ruling_table(rulings: Sequence["Ruling"]) -> Page:
     yield table(titles, rows, wrapped=0)
     for ruling in rulings:
         if ruling.measured == Verdict.INCONCLUSIVE and not any(s.verdict for s in ruling.searches):
-            yield note(f"{ruling.claim.id}: {ruling.deciding.finding.reason}")
+            why = ruling.deciding.finding.reason
+            yield note(f"The built-in problems leave {ruling.claim.id} open ({why}).")
         if ruling.searches:
             found = [(s.name, s.verdict or "", s.reason) for s in ruling.searches]
             yield table(["search", "verdict", f"what it found for {ruling.claim.id}"], found)

@@ -110,7 +110,8 @@ class Outline:
             letters |= {"u": r"x^\star", "best": r"f^\star", "least_squared_gradient": "M"}
             letters |= {"sigma": r"\sigma_\star"} if self.claim.finite_sum else {}
             style = _SmoothLatex if self.claim.smooth else _SumLatex
-        printer = style(self.sequences, letters=letters, cases=True)
+        sequences = self.sequences - {letter.label for letter in line.letters}
+        printer = style(sequences, letters=letters, cases=True)
         return "".join(
             words(part) if isinstance(part, str) else formula(printer, part)
             for part in self._indexed(line)
@@ -142,7 +143,14 @@ class Outline:
 
 
 def _tidied(node: Expr) -> Expr:
-    """Without the factors and exponents 1 that a search writes. A power keeps its base."""
+    """Without the factors and exponents 1 and the pairs of minus signs that a search writes."""
+    positive = [negated(argument) for argument in node.args]
+    if node.op is op.NEGATIVE and positive[0]:
+        return positive[0]
+    if node.op is op.SUBTRACT and positive[1]:
+        return node.args[0] + positive[1]
+    if node.op is op.MULTIPLY and len(positive) == 2 and positive[1]:
+        return _tidied(node.with_args(positive[0] or -node.args[0], positive[1]))
     if node.op is op.POWER:
         exponent = node.args[1] if node.args[1].variables else folded(node.args[1])
         return node.args[0] if exponent is op.ONE else node.with_args(node.args[0], exponent)
@@ -463,8 +471,8 @@ def _proof(derivation: Derivation, stated: Statement) -> Iterator[Line]:
         uses = [(use, source) for use, source in uses if source.statement not in _MEANS]
         shown = [(use, source) for use, source in uses if source.statement not in _SQUARES]
         if shown:
-            squares = ", and squares" if len(shown) < len(uses) else ""
-            lines.append(Line([f"It is the sum of these{squares}:"]))
+            squares = ", and squares that the proof's file lists" * (len(shown) < len(uses))
+            lines.append(Line([f"To see it, add these inequalities{squares}:"]))
         for use, source in shown:
             exact = _read(use.weight)
             weight = exact.rewrite(_rounded)

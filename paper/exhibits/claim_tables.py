@@ -33,12 +33,12 @@ def _experiments() -> Table:
         evidence = f"{outcome.reason} ({claim.measure})" if outcome.seeds else outcome.reason
         rows.append([claim.id, whose, claim.statement, verdict, outcome.seeds, evidence])
     columns = [
-        Column("Claim", width=0.2),
+        Column("Claim", width=0.15),
         Column("By", width=0.065),
-        Column("Says", width=0.255),
+        Column("Says", width=0.205),
         Column("Verdict", width=0.125),
         Column("Seeds", "d", width=0.065),
-        Column("Deciding figure", width=0.29),
+        Column("Deciding figure", width=0.39),
     ]
     return Table(columns, rows)
 

@@ -110,6 +110,12 @@ def test_the_latex_compiles(analysis, tmp_path):
     assert done.returncode == 0, done.stdout[-1000:]
 
 
+def test_an_inequalitys_own_letter_is_not_the_state_of_that_name():
+    latex = optaudit.analyze("heavy-ball", "strongly-convex").to_latex()
+    assert "{v}_{t}" in latex
+    assert "interpolation($v$, $w$)" in latex
+
+
 def test_heavy_balls_map_has_rates_and_the_published_region_of_cycles(tmp_path):
     axes = {"alpha": [0.6, 1.8, 3.2], "beta": [0.2, 0.8]}
     found = optaudit.failure_map("heavy-ball", axes, on="strongly-convex", mu=0.04, progress=False)

@@ -41,12 +41,13 @@ def test_sgdmnorm_table_3(raw, table):
         assert_mean(row, "Test accuracy, %: SGDMNorm", ours)
         assert_mean(row, "Test accuracy, %: SGDM", plain)
         assert_mean(row, "Gain", ours - plain)
-        assert bool(row["Test accuracy, %: Capped, c = 10"]) == small
+        capped = finals(raw(experiment, f"capped_{case}"))
+        assert_mean(row, "Test accuracy, %: Capped, c = 10", capped)
 
 
 def test_sgdmnorms_variants(raw, table):
     rows = {tuple(row.values())[:4]: row for row in table("sgdmnorm-variants")}
-    assert len(rows) == 16
+    assert len(rows) == 24
     row = rows["model-1", "batch norm", "PyTorch's weights", "damped SGDM"]
     ours, plain = (finals(raw("sgdmnorm-batch", f"{arm}_batch-64")) for arm in ("sgdmnorm", "sgdm"))
     assert_mean(row, "Accuracy", plain)

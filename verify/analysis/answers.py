@@ -155,9 +155,11 @@ def showing(found: Answer, theorem: Claim, name: str, gain: str = "", **more: An
 def with_lower(found: Answer, slow: SlowProblem | None) -> Answer:
     if not slow:
         return found
+    # What it refutes is a faster rate, and not the theorem beside it.
+    certificate = {**slow.certificate, "claim": f"{slow.certificate['claim']}/faster-rate"}
     return replace(
         found,
         reason=f"{found.reason}. On {slow.summary} the factor is {numeral(slow.factor)} or more",
         figures={**found.figures, "lower": float(slow.factor)},
-        files={**found.files, "lower": slow.certificate},
+        files={**found.files, "lower": certificate},
     )

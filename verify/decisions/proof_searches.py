@@ -21,10 +21,7 @@ SEARCHES: dict[str, Callable[[Statement], Claim | None]] = {
     "finite-sum": finite_sums.seek_proof,
 }
 """Each gives the claim with a proof, or nothing."""
-_REACH_ON_SUMS = (
-    "The search needs a method without a loop, a bound that falls as q**t, and assumptions that "
-    "make numbers of n, L, mu and each parameter"
-)
+_REACH_ON_SUMS = "The search needs a method without a loop, and a bound that falls as q**t"
 
 
 def seek_proof(claim: Claim) -> Attempt:
@@ -40,5 +37,7 @@ def seek_proof(claim: Claim) -> Attempt:
                 reason = "a Lyapunov function was found, and the kernel accepts its proof"
                 return Attempt(name, reason, Verdict.PROVED, checked.file)
             return Attempt(name, "one was found, but it does not check for the whole claim")
+        if lacking := finite_sums.lacking(statement):
+            return Attempt(name, f"none is sought until you also assume {', '.join(lacking)}")
     reason = "none was found, which is no sign that the claim is false"
     return Attempt(name, f"{reason}. {_REACH_ON_SUMS}" if claim.finite_sum else reason)

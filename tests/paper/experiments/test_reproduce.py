@@ -157,7 +157,8 @@ def test_new_seeds_join_recorded_ones_of_another_precision(tmp_path):
     (tmp_path / name / "sgdm_lr-0.01_seed-0.json.gz").unlink()
     wanted = jobs.jobs_of(EXPERIMENTS[name], tmp_path, None, False, None)
     left = [(job.seed, job.arm.settings["precision"]) for job in wanted if not job.finished()]
-    assert left == [(0, "bfloat16"), *[(1, "float32")] * 6, *[(2, "float32")] * 6]
+    arms = len(EXPERIMENTS[name].arms)
+    assert left == [(0, "bfloat16"), *[(1, "float32")] * arms, *[(2, "float32")] * arms]
     with pytest.raises(optaudit.InputError, match="precision = bfloat16"):
         jobs.jobs_of(EXPERIMENTS[name], tmp_path, None, False, "float32")[0].finished()
 

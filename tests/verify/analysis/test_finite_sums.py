@@ -19,6 +19,7 @@ from theory.expressions.formulas import parse
 from theory.methods.parameters import choose_settings, whole
 from theory.settings import finite_sum, resolve
 from verify.analysis.finite_sums import seek_proof, slow_sums
+from verify.decisions import proof_searches
 from verify.falsifier.small_sums import seek_counterexample
 from verify.kernel import recheck_content
 from verify.kernel.equal_curvatures import Products
@@ -282,6 +283,21 @@ def test_a_given_bound_is_proved(claim, is_found):
     found = seek_proof(resolve(claim, method_of(claim), {}))
     assert bool(found) == is_found
     assert not found or check_proof(found).file
+
+
+@pytest.mark.parametrize(
+    ("left_out", "named"),
+    [
+        ("constant(step)", "constant(step)"),
+        ("n == 5", "n == a number"),
+        ("L == 1", "L == a number, mu == a number, step == a number"),
+    ],
+)
+def test_an_assumption_that_the_search_lacks_is_named(left_out, named):
+    claim = claim_of("2*0.98**t*distance_0**2")
+    fewer = {words: test for words, test in claim.assumptions.items() if test != left_out}
+    attempt = proof_searches.seek_proof(replace(claim, assumptions=fewer))
+    assert attempt.reason.endswith(f"also assume {named}")
 
 
 @pytest.mark.parametrize(

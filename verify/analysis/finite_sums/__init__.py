@@ -24,7 +24,7 @@ from verify.analysis.answers import (
 from verify.analysis.finite_sums import derivations, slow_sums, written_proofs
 from verify.analysis.finite_sums.classes import FINITE_SUM, Sums
 from verify.analysis.finite_sums.forms import Forms
-from verify.analysis.finite_sums.own_bounds import seek_proof
+from verify.analysis.finite_sums.own_bounds import lacking, seek_proof
 from verify.analysis.finite_sums.search import MeanLyapunov, SumSearch
 from verify.analysis.lyapunov.clocks import OutOfReach
 from verify.analysis.lyapunov.contraction import Rate, rounder_rate
@@ -33,7 +33,7 @@ from verify.kernel.expected_gap import MAX_POINTS
 from verify.kernel.proofs.premises import cases
 from verify.verdicts import Verdict
 
-__all__ = ["answer", "seek_proof"]
+__all__ = ["answer", "lacking", "seek_proof"]
 
 _DIGITS = 10
 """Of a factor a step that is worked out from that of a round."""

@@ -4,12 +4,13 @@ from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
 
+from theory.catalogue import method_of
 from theory.claims import Claim
 from theory.errors import InputError
 from theory.expressions import number
 from theory.expressions import operations as op
 from theory.proofs.derivations import Derivation
-from theory.settings import Statement
+from theory.settings import Statement, finite_sum
 from verify.analysis.finite_sums import derivations
 from verify.analysis.finite_sums.forms import Forms
 from verify.analysis.finite_sums.search import SumSearch
@@ -32,6 +33,26 @@ def seek_proof(statement: Statement) -> Claim | None:
         every = list(cases(claim))
         return _sought(every[0]) if len(every) == 1 else None
     return None
+
+
+def lacking(statement: Statement) -> list[str]:
+    """The assumptions that the search needs and the claim does not make, as a user would write."""
+    claim, method = statement.claim, method_of(statement.claim)
+    if not claim.finite_sum or statement.graph.loop:
+        return []
+    varying = [name for name in method.defaults if name not in finite_sum.counts(method)]
+    steady = {f"constant({name})": f"constant({name})" for name in varying}
+    premises = next(cases(replace(claim, assumptions={**claim.assumptions, **steady})), None)
+    if not premises:
+        return []
+    values = {name: premises.model.core[name] for name in ("n", "L", "mu")}
+    values |= {name: premises.names[name] for name in method.defaults}
+    tests = op.TOGETHER(*statement.assumptions.values()).find(op.CONSTANT)
+    assumed = {test.args[0].label for test in tests}
+    return [
+        *(f"{name} == a number" for name, value in values.items() if value.value is None),
+        *(f"constant({name})" for name in varying if name not in assumed),
+    ]
 
 
 def _sought(premises: Premises) -> Claim | None:

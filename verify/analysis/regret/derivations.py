@@ -204,7 +204,7 @@ class _Proof(RegretNotation):
             if search.steps:
                 p.remember(p.axiom("root", b=f"(1 - {part})*{r}", c=f"prev({r})"))
                 uses += self.combination(search.excess_positive, raw, f"({part}*{r} - {grown})")
-            p.say(f"So does the growth of {r}.")
+            p.say(f"The growth of {r} from one round to the next costs little too.")
             cost = self.cost(search.drift)
             return p.show(f"{frozen} <= prev({now}) + {grown}*({cost}){self.paid()}", *uses)
 
