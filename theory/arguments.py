@@ -77,3 +77,11 @@ def require_type(name: str, value: Any, annotation: Any) -> None:
     if not any(isinstance(value, kind) for kind, _ in kinds):
         wanted = " or ".join(dict.fromkeys(words for _, words in kinds))
         raise InputError(f"{name} must be {wanted}, not {reprlib.repr(value)}") from None
+
+
+def whole_number(name: str, value: Any, least: int, most: float) -> int:
+    """A count that a user gave, which may be written 1e6."""
+    numeric = isinstance(value, numbers.Real)
+    if not (numeric and least <= value <= most and value == int(value)):
+        raise InputError(f"{name} must be a whole number from {least} to {most:,.0f}, not {value}")
+    return int(value)

@@ -21,7 +21,7 @@ from online_convex.problems.named_sequences import SEQUENCES, Recipe, recipe_for
 from online_convex.problems.named_sums import PROBLEMS, ProblemRecipe
 from online_convex.problems.sequences import LossSequence
 from online_convex.problems.smoothness import curvature_range
-from theory.arguments import explains_arguments
+from theory.arguments import explains_arguments, whole_number
 from theory.errors import InputError, unknown
 from theory.expressions import Expr
 from theory.expressions import operations as op
@@ -144,14 +144,6 @@ def finite_sum(
     )
 
 
-def whole(name: str, value: Any, least: int, most: float) -> int:
-    """A count that a user gave, which may be written 1e6."""
-    numeric = isinstance(value, numbers.Real)
-    if not (numeric and least <= value <= most and value == int(value)):
-        raise InputError(f"{name} must be a whole number from {least} to {most:,.0f}, not {value}")
-    return int(value)
-
-
 def _one_source(
     maker: Any, name: Any, data: Any, loss: Any, labels: Any, reading: dict[str, Any]
 ) -> None:
@@ -208,7 +200,7 @@ def _name(data: Any) -> str:
 def _size(option: str, given: int | None, default: int | None, name: str, most: int) -> int:
     if given is not None and default is None:
         raise InputError(f"--{option} does not apply to {name}, whose rows fix it")
-    return default or 1 if given is None else whole(option, given, 1, most)
+    return default or 1 if given is None else whole_number(option, given, 1, most)
 
 
 def _penalty(name: str, weight: float) -> float:
@@ -243,7 +235,7 @@ def _point(option: str, given: float | Sequence[float], domain: Domain, dimensio
 
 
 def _tensors(given: int | Sequence[int], dimension: int) -> tuple[int, ...]:
-    sizes = [whole("tensors", size, 1, dimension) for size in np.ravel(given).tolist()]
+    sizes = [whole_number("tensors", size, 1, dimension) for size in np.ravel(given).tolist()]
     if len(sizes) == 1:
         return tuple(np.diff(np.arange(sizes[0] + 1) * dimension // sizes[0]).tolist())
     if sum(sizes) != dimension:

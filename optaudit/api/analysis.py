@@ -8,10 +8,9 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from online_convex.problems.specification import whole
 from optaudit.render import answers
 from optaudit.render.pages import Page, Plotted
-from theory.arguments import explains_arguments
+from theory.arguments import explains_arguments, whole_number
 from theory.catalogue import find_method
 from theory.errors import InputError, unknown
 from theory.expressions.formulas import Formula
@@ -158,7 +157,7 @@ def analyze(
         raise unknown("setting", str(on), SEARCHES)
     smoothness, convexity = smooth_constants(L, mu)
     noise = None if sigma is None else Fraction(0) if sigma == 0 else exact_size("sigma", sigma)
-    rule, rows = find_method(method), whole("n", n, 1, 10**12)
+    rule, rows = find_method(method), whole_number("n", n, 1, 10**12)
     if on == FINITE_SUM and "batch" in parameters:
         rule = as_written(rule)
     choose_readings(rule, parameters)

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
-from online_convex.problems.specification import whole
 from optaudit.api.analysis import smooth_constants
 from optaudit.render import brackets
 from optaudit.render.pages import Page, Plotted
+from theory.arguments import whole_number
 from theory.catalogue import find_smooth_method
 from theory.errors import InputError, unknown
 from theory.expressions.formulas import Formula
@@ -92,7 +92,7 @@ def smooth_worst_case(
     if mu is not None and on != smooth.STRONGLY_CONVEX:
         raise InputError(f"mu applies only on {smooth.STRONGLY_CONVEX} functions")
     rule = find_smooth_method(method)
-    count = whole("rounds", rounds, 1, smooth_multipliers.MAX_STEPS)
+    count = whole_number("rounds", rounds, 1, smooth_multipliers.MAX_STEPS)
     question = Question(rule, dict(parameters), *smooth_constants(L, mu))
     measures = [measure.label for measure in smooth_multipliers.measures(question.statement(on))]
     if quantity not in (None, *measures):

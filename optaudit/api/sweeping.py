@@ -18,12 +18,11 @@ from typing import TYPE_CHECKING, Any
 from online_convex.jobs import store
 from online_convex.jobs.fingerprints import code, fingerprint
 from online_convex.jobs.parallel import Place, Progress
-from online_convex.problems.specification import whole
 from optaudit.api import grids, trials
 from optaudit.api.sweep_table import SweepTable, table_file
 from optaudit.api.trials import MAX_RUNS, Parameters, Trial
 from optaudit.render.progress import shown
-from theory.arguments import explains_arguments
+from theory.arguments import explains_arguments, whole_number
 from theory.catalogue import find_finite_sum_method, find_rule
 from theory.claims import Claim
 from theory.envelope import JsonObject
@@ -130,8 +129,8 @@ def sweep_table(
     axes = grids.axes_of(grid, list(found.values()))
     for name in axes.keys() & fixed.keys():
         raise InputError(f"{name} is in the grid, and is also set")
-    count, runs = whole("seeds", seeds, 1, MAX_RUNS), whole("runs", runs, 1, MAX_RUNS)
-    first = whole("seed", seed, 0, 2**64 - count + 1)
+    count, runs = whole_number("seeds", seeds, 1, MAX_RUNS), whole_number("runs", runs, 1, MAX_RUNS)
+    first = whole_number("seed", seed, 0, 2**64 - count + 1)
     if count * sum(grids.size(axes, method) for method in found.values()) > MAX_RUNS:
         raise InputError(f"a sweep may have at most {MAX_RUNS:,} rows")
     file = None if out is None else table_file(Path(out))

@@ -11,11 +11,12 @@ from online_convex.jobs.blas import one_thread
 from online_convex.jobs.parallel import HERE, Place, Progress
 from online_convex.problems.finite_sums import FiniteSum
 from online_convex.problems.sequences import LossSequence
-from online_convex.problems.specification import finite_sum, loss_sequence, whole
+from online_convex.problems.specification import finite_sum, loss_sequence
 from online_convex.simulator.schedules import Schedules
 from online_convex.simulator.sizes import Sizes
 from online_convex.simulator.step_sizes import finite_sum_settings, online_settings
 from optaudit.api.results import ConvergenceResult, RegretResult
+from theory.arguments import whole_number
 from theory.catalogue import claims_about, find_claim, find_method
 from theory.claims import Claim, require_distinct
 from theory.errors import InputError
@@ -54,7 +55,7 @@ class RegretTrial:
         horizons: Sequence[float] = (),
     ) -> "RegretTrial":
         (settings,) = online_settings(method, [parameters], problem, rounds)
-        extra = [whole("each horizon", at, 1, rounds) for at in np.ravel(horizons).tolist()]
+        extra = [whole_number("each horizon", at, 1, rounds) for at in np.ravel(horizons).tolist()]
         marks = sorted({*log_horizons(rounds, problem.dimension), *extra})
         derived = method.has_step and "alpha" not in parameters
         return cls(method, settings, derived, problem, marks, claims)
@@ -133,7 +134,7 @@ def check_claims(trial: Trial) -> None:
 def sequence_of(
     losses: str | LossSequence | None, options: dict[str, Any], rounds: float | None
 ) -> tuple[LossSequence, int]:
-    last = None if rounds is None else whole("rounds", rounds, 1, MAX_ROUNDS)
+    last = None if rounds is None else whole_number("rounds", rounds, 1, MAX_ROUNDS)
     if isinstance(losses, LossSequence):
         return _built(losses, options), last or losses.rounds
     sequence = loss_sequence(losses, **options)
@@ -143,7 +144,7 @@ def sequence_of(
 def finite_sum_of(
     problem: str | FiniteSum | None, options: dict[str, Any], rounds: float | None
 ) -> tuple[FiniteSum, int]:
-    last = 100 if rounds is None else whole("rounds", rounds, 1, convergence.MAX_ROUNDS)
+    last = 100 if rounds is None else whole_number("rounds", rounds, 1, convergence.MAX_ROUNDS)
     if isinstance(problem, FiniteSum):
         return _built(problem, options), last
     return finite_sum(problem, **options), last
@@ -156,8 +157,8 @@ def _built(problem: Any, options: dict[str, Any]) -> Any:
 
 
 def seeds_of(seed: int, runs: int) -> list[np.random.SeedSequence]:
-    return np.random.SeedSequence(whole("seed", seed, 0, 2**64)).spawn(
-        whole("runs", runs, 1, MAX_RUNS)
+    return np.random.SeedSequence(whole_number("seed", seed, 0, 2**64)).spawn(
+        whole_number("runs", runs, 1, MAX_RUNS)
     )
 
 

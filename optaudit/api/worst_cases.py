@@ -8,13 +8,12 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from online_convex.problems.specification import whole
 from optaudit.api.analysis import exact_size
 from optaudit.api.smooth_worst_cases import SmoothWorstCase, smooth_worst_case
 from optaudit.render import brackets
 from optaudit.render.pages import Page, Plotted
 from optaudit.render.progress import shown
-from theory.arguments import explains_arguments
+from theory.arguments import explains_arguments, whole_number
 from theory.catalogue import find_rule
 from theory.errors import InputError, unknown
 from theory.expressions.formulas import Formula
@@ -139,7 +138,7 @@ def _online(
     parameters: Mapping[str, Formula],
     progress: bool,
 ) -> WorstCase:
-    rule, count = find_rule(method), whole("rounds", rounds, 1, MAX_ROUNDS)
+    rule, count = find_rule(method), whole_number("rounds", rounds, 1, MAX_ROUNDS)
     sizes = {
         "G": exact_size("lipschitz", lipschitz, digits=10),
         "D": exact_size("diameter", diameter, digits=10),

@@ -143,10 +143,10 @@ def worst_case(
         parameters=options.assignments(parameters),
     )
     show(found, as_json)
-    if out:
-        found.write_certificate(out)
     if plot:
         found.plot(plot)
+    if out:
+        found.write_certificate(out)
 
 
 app.command()(falsifying.falsify)

@@ -17,7 +17,7 @@ class Arm:
     name: str
     settings: Mapping[str, Any]
     cost: float
-    """Rough seconds on one core, which weigh the arms in the estimate of the time left."""
+    """Rough seconds on one core, which weigh the arms in the progress that is shown."""
     scaled_by: str = ""
     """The arm whose mean l_t multiplies this one's rate, seed by seed."""
     seeds: int | None = None

@@ -11,8 +11,10 @@ from theory.methods.rules import RULES
 from theory.methods.traced import traced
 
 
-def require_own(groups: list[dict[str, Any]], method: str, newest: int) -> None:
-    for group in groups:
+def require_own(state: dict[str, Any], method: str, newest: int) -> None:
+    if not {"state", "param_groups"} <= state.keys():
+        raise InputError("this is not what an optimizer's state_dict() returns")
+    for group in state["param_groups"]:
         if group.get("method") != method:
             other = group.get("method", "another optimizer")
             raise InputError(f"this state is that of {other}, not of {method}")

@@ -63,6 +63,8 @@ class RuleOptimizer(torch.optim.Optimizer):
         self, params: ParamsT, rule: str | Rule, *, process_group: Any = None, **options: Any
     ) -> None:
         self.rule = find_rule(rule)
+        if isinstance(params, torch.nn.Module):
+            raise InputError("this optimizer takes model.parameters(), and not the model")
         if process_group is None:
             process_group = zero_process_group()
         self._owners = () if process_group is None else (process_group,)
@@ -179,7 +181,7 @@ class RuleOptimizer(torch.optim.Optimizer):
         return defaultdict(HostTensors)
 
     def _upgrade(self, lowered: Lowered) -> None:
-        require_own(self.param_groups, self.rule.name, VERSION)
+        require_own(vars(self), self.rule.name, VERSION)
         for group in self.param_groups:
             if group["version"] == 1:
                 from_version_1(group, self.state, lowered)
@@ -206,7 +208,7 @@ class RuleOptimizer(torch.optim.Optimizer):
         saved: dict[Tensor, Any] = {}
 
         def check(_: Any, loaded: dict[str, Any]) -> None:
-            require_own(loaded["param_groups"], self.rule.name, VERSION)
+            require_own(loaded, self.rule.name, VERSION)
             names = translation(self.rule)
             own = {"weight_decay", *names.keys.values(), *self.rule.readings}
             require_entries(loaded["param_groups"], own, self)

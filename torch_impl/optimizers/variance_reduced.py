@@ -123,7 +123,7 @@ class VarianceReduced(torch.optim.Optimizer):
         saved: dict[Tensor, dict[str, Tensor]] = {}
 
         def check(_: Any, loaded: dict[str, Any]) -> None:
-            require_own(loaded["param_groups"], self.rule.name, VERSION)
+            require_own(loaded, self.rule.name, VERSION)
             own = {*self.rule.defaults, *self.rule.readings} - {self.rule.step_name}
             require_entries(loaded["param_groups"], {"n", "evaluations", *own}, self)
             (group,) = loaded["param_groups"]

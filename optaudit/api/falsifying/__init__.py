@@ -6,11 +6,10 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, TypeAlias
 
-from online_convex.problems.specification import whole
 from optaudit.api.falsifying import finite_sums
 from optaudit.api.falsifying.result import Falsification
 from optaudit.render import falsifier_words
-from theory.arguments import explains_arguments
+from theory.arguments import explains_arguments, whole_number
 from theory.catalogue import find_method, find_rule
 from theory.errors import InputError, require_torch
 from theory.methods.graph import ORACLES, SAMPLING
@@ -46,7 +45,7 @@ def falsify(
         seed: Fixes the random part of the search.
         budget: Seconds. By default 8 for a rule and 25 for a PyTorch optimizer.
     """
-    seed, budget = whole("seed", seed, 0, 2**64), checked_budget(budget)
+    seed, budget = whole_number("seed", seed, 0, 2**64), checked_budget(budget)
     if isinstance(method, Rule) or (isinstance(method, str) and not method.startswith("torch:")):
         if isinstance(method, str) and "." in method and ".py:" not in method:
             raise InputError(

@@ -308,6 +308,15 @@ def test_a_state_that_shares_only_the_methods_name_is_refused():
         optimizer.load_state_dict(older)
 
 
+def test_a_model_is_not_taken_for_its_parameters_or_its_state_for_the_optimizers():
+    model, *_ = classifier()
+    with pytest.raises(InputError, match=r"model\.parameters"):
+        RuleOptimizer(model, "sgdm")
+    for optimizer in (RuleOptimizer(model.parameters(), "sgdm"), BSUG(model, N)):
+        with pytest.raises(InputError, match="not what an optimizer's state_dict"):
+            optimizer.load_state_dict(model.state_dict())
+
+
 def test_memory_may_be_without_limit():
     model, x, y = classifier()
     made("saga", model, memory=np.inf).step(lambda rows: cross_entropy(model(x[rows]), y[rows]))
