@@ -5,6 +5,7 @@ from typing import Any
 from theory import user_files
 from theory.claims import Claim
 from theory.errors import InputError, unknown
+from theory.expressions.formulas import Formula
 from theory.ledger import LEDGER
 from theory.methods.graph import SAMPLING
 from theory.methods.minibatches import on_finite_sum
@@ -49,6 +50,15 @@ def method_of(claim: Claim) -> Rule:
 def readings_of(claim: Claim) -> list[dict[str, str]]:
     """Each way to read the method that the claim speaks of. It is false if it fails under any."""
     return list(every_reading(claim.covered_readings(method_of(claim))))
+
+
+def parameters_of(claim: Claim) -> list[dict[str, Formula]]:
+    """What to run the method with, under each reading. The claim's parameters may choose one."""
+    found: list[dict[str, Formula]] = []
+    for readings in readings_of(claim):
+        if (given := {**readings, **claim.parameters}) not in found:
+            found.append(given)
+    return found
 
 
 def find_claim(claim: str | Claim) -> Claim:

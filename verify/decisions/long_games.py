@@ -5,21 +5,24 @@ reads no more of a run than that is then a function of T alone.
 """
 
 import math
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
-from theory.catalogue import find_rule
+from theory.catalogue import find_rule, parameters_of
 from theory.claims import Claim
 from theory.errors import InputError
 from theory.expressions import Expr, Role
 from theory.expressions import operations as op
 from theory.expressions.evaluation import Evaluator
+from theory.expressions.formulas import Formula
 from theory.methods.graph import Graph
 from theory.settings import Statement, online, resolve
 from verify.decisions.far_horizons import NAME, Bound, doubt
 from verify.decisions.short_games import formulas_of
+from verify.decisions.targets import strongest
 from verify.kernel.intervals import Unproved
 from verify.verdicts import Attempt, Verdict
 
@@ -37,24 +40,27 @@ _CONSTANTS = dict.fromkeys((*_ONE, op.BUILT_IN.named("G")), op.ONE) | {online.CO
 
 
 def far_horizons(claim: Claim) -> Attempt:
-    with suppress(InputError, Unproved):
-        return _attempt(*_read(claim))
+    found = []
+    for given in parameters_of(claim):
+        with suppress(InputError, Unproved):
+            found.append(_attempt(*_read(claim, given)))
     needs = "a bound on regret in G, D, T, the parameters and the gradients' lengths"
-    return Attempt(NAME, f"not tried, since that needs {needs}, for long runs of linear losses")
+    untried = Attempt(NAME, f"not tried, since that needs {needs}, for long runs of linear losses")
+    return strongest([*found, untried])
 
 
-def is_sublinear(claim: Claim) -> bool:
+def is_sublinear(claim: Claim, readings: Mapping[str, str]) -> bool:
     """Whether its bound over T is seen to fall on and on, if only as one over a logarithm."""
     with suppress(InputError, Unproved):
-        bound, *_ = _read(claim)
+        bound, *_ = _read(claim, {**claim.parameters, **readings})
         return bool(bound.first_below(float(bound.at(2**16).low) / _FALLEN, 2**16, 1))
     return False
 
 
-def _read(claim: Claim) -> tuple[Bound, Graph, dict[Expr, Expr]]:
+def _read(claim: Claim, given: Mapping[str, Formula]) -> tuple[Bound, Graph, dict[Expr, Expr]]:
     """With the rule's graph and its parameters. It stops unless the bound is one of T alone."""
     rule = find_rule(claim.method)
-    settings = formulas_of(rule, claim)
+    settings = formulas_of(rule, given)
     statement = resolve(claim, rule, settings.readings)
     if statement.quantity is not online.REGRET or claim.limit:
         raise Unproved("it is no bound on regret")

@@ -1,5 +1,6 @@
 """A bound on regret, held against the worst runs of a few rounds."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from fractions import Fraction
 from typing import Any
@@ -7,16 +8,17 @@ from typing import Any
 import numpy as np
 from scipy.spatial.distance import pdist
 
-from theory.catalogue import find_rule
+from theory.catalogue import find_rule, parameters_of
 from theory.claims import Claim
 from theory.errors import InputError
 from theory.expressions import Expr
 from theory.expressions import operations as op
 from theory.expressions.evaluation import Evaluator
+from theory.expressions.formulas import Formula
 from theory.methods.parameters import Settings, choose_settings
 from theory.methods.rule import Rule
 from theory.settings import online, resolve
-from verify.decisions.targets import CLEAR, ratios, survived
+from verify.decisions.targets import CLEAR, ratios, strongest, survived
 from verify.kernel import multipliers
 from verify.kernel.multipliers import Game
 from verify.measured.measurable import TUNED, Measurable, measurable
@@ -32,10 +34,14 @@ _SEARCHED = 4
 
 def worst_cases(claim: Claim) -> Attempt:
     """With G = D = 1, on the domain that is worst. Such a run is in floats, and has no file."""
+    return strongest(_worst_cases(claim, given) for given in parameters_of(claim))
+
+
+def _worst_cases(claim: Claim, given: Mapping[str, Formula]) -> Attempt:
     rule, reached = find_rule(claim.method), {}
     try:
         for place, rounds in enumerate(HORIZONS):
-            settings = _settings(rule, claim, rounds)
+            settings = _settings(rule, given, rounds)
             game = Game(rule, settings, rounds, Fraction(1), Fraction(1), projected=True)
             if place >= _SEARCHED and game.linear.reads_norms:
                 break
@@ -57,18 +63,17 @@ def worst_cases(claim: Claim) -> Attempt:
     return Attempt(NAME, survived(list(reached.items())))
 
 
-def formulas_of(rule: Rule, claim: Claim) -> Settings:
+def formulas_of(rule: Rule, given: Mapping[str, Formula]) -> Settings:
     """The settings with which `check` runs the rule, as formulas in t, d, G, D and T."""
-    return choose_settings(rule, _given(rule, claim), ["t", "d", "G", "D", "T"])
+    return choose_settings(rule, _with_step(rule, given), ["t", "d", "G", "D", "T"])
 
 
-def _given(rule: Rule, claim: Claim) -> dict[str, Any]:
-    step = {} if rule.regret_step is None else {"alpha": rule.regret_step}
-    return {**step, **claim.readings, **claim.parameters}
+def _with_step(rule: Rule, given: Mapping[str, Formula]) -> Mapping[str, Formula]:
+    return given if rule.regret_step is None else {"alpha": rule.regret_step, **given}
 
 
-def _settings(rule: Rule, claim: Claim, rounds: int) -> Settings:
-    given, formulas = _given(rule, claim), formulas_of(rule, claim)
+def _settings(rule: Rule, given: Mapping[str, Formula], rounds: int) -> Settings:
+    given, formulas = _with_step(rule, given), formulas_of(rule, given)
     constants = {"G": Fraction(1), "D": Fraction(1), "T": Fraction(rounds)}
     multipliers.linear_rule(rule, formulas)
     named = {variable.label for variable in op.TOGETHER(*formulas.values.values()).variables}

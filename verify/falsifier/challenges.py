@@ -79,7 +79,7 @@ def weigh(
     rising = growth_exponent(horizons, regrets if claim.quantity == "regret" else replay.measured)
     rising = 1 if certificate and claim.quantity == "regret" else rising
     gains = (rising or 0) > (growth_exponent(horizons, replay.bound) or 0) + LINEAR - ROOT
-    if gains or (certificate and is_sublinear(claim)):
+    if gains or (certificate and is_sublinear(claim, settings.readings)):
         short = f"gains on the bound, though {horizons[-1]:,.0f} rounds are too few to pass it"
         return Attempt(NAME, f"{words}, and {claim.quantity} {short}", Verdict.INCONCLUSIVE)
     return Attempt(NAME, f"{words}, but the bound keeps up")

@@ -15,7 +15,7 @@ from fractions import Fraction
 from itertools import islice, product
 from typing import Any
 
-from theory.catalogue import find_finite_sum_method
+from theory.catalogue import find_finite_sum_method, parameters_of
 from theory.claims import Claim, Limit
 from theory.errors import InputError
 from theory.expressions import Expr, number
@@ -98,9 +98,10 @@ def search(claim: Claim, given: Mapping[str, Formula]) -> Outcome:
 
 def seek_counterexample(claim: Claim) -> dict[str, Any] | None:
     """A certificate that refutes a user's claim about a finite sum, if one is found."""
-    with suppress(InputError):
-        found = search(claim, claim.parameters).found
-        return found.certificate if found else None
+    for given in parameters_of(claim):
+        with suppress(InputError):
+            if (found := search(claim, given).found) and found.certificate:
+                return found.certificate
     return None
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import Any
 
-from theory.catalogue import readings_of
+from theory.catalogue import parameters_of
 from theory.claims import Claim
 from theory.ledger import in_ledger
 
@@ -107,9 +107,4 @@ def cases_for(claim: Claim) -> list[Case]:
         usual = [*_ORDINARY, *_CYCLES]
     else:
         usual = [Case({**case.options, "rounds": 200}) for case in _SUMS]
-    settings: list[dict[str, Any]] = []
-    for readings in readings_of(claim):
-        # The claim's parameters may choose a reading too, and then several come to the same runs.
-        if (given := {**readings, **claim.parameters}) not in settings:
-            settings.append(given)
-    return [case.setting(**given) for given in settings for case in usual]
+    return [case.setting(**given) for given in parameters_of(claim) for case in usual]

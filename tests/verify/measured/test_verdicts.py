@@ -242,7 +242,7 @@ def either_way_on_rows(x, f, step, way):
 )
 def test_a_claim_is_run_under_every_reading_that_it_covers(stated):
     (ruling,) = optaudit.check(Claim(id="both", **stated), progress=False).rulings
-    assert ruling.verdict == "contradicted"
+    assert ruling.measured == "contradicted"
     assert "way=up" in ruling.deciding.command
     for limit in ("readings", "parameters"):
         cases = cases_for(Claim(id="one", **stated, **{limit: {"way": "down"}}))

@@ -5,11 +5,12 @@ from fractions import Fraction
 from itertools import product
 from typing import Any
 
-from theory.catalogue import find_finite_sum_method
+from theory.catalogue import find_finite_sum_method, parameters_of
 from theory.claims import Claim
 from theory.errors import InputError
 from theory.expressions import number
 from theory.expressions import operations as op
+from theory.expressions.formulas import Formula
 from theory.methods.parameters import choose_readings
 from theory.settings import Statement, finite_sum, resolve
 from verify.analysis.answers import Question, SlowProblem
@@ -67,9 +68,13 @@ def slowest(sums: Sums) -> SlowProblem | None:
 
 def seek_counterexample(claim: Claim) -> dict[str, Any] | None:
     """A certificate against a bound, with the n, L, μ and parameters that its assumptions fix."""
+    found = (_against(claim, {**given, **claim.readings}) for given in parameters_of(claim))
+    return next(filter(None, found), None)
+
+
+def _against(claim: Claim, given: dict[str, Formula]) -> dict[str, Any] | None:
     with suppress(InputError, Unproved):
         method = find_finite_sum_method(claim.method)
-        given = {**claim.parameters, **claim.readings}
         statement = resolve(claim, method, choose_readings(method, given))
         unknowns = [*map(op.PARAMETER.named, method.defaults), *finite_sum.CONSTANTS.values()]
         fixed = {k.label: v.label for k, v in numbers(statement, unknowns).items()}

@@ -6,11 +6,10 @@ To read it, start with `terms`, `facts` and `steps`. docs/axioms.md lists all th
 import re
 from typing import Any, NamedTuple
 
-from theory.catalogue import find_method
+from theory.catalogue import find_method, readings_of
 from theory.claims import Claim
 from theory.errors import InputError
 from theory.ledger import LEDGER
-from theory.methods.parameters import every_reading
 from theory.methods.programs import PROGRAMS
 from theory.methods.rule import Rule
 from theory.methods.rules import RULES
@@ -84,5 +83,4 @@ def _same_method(claim: Claim, rule: Rule, other: Rule) -> bool:
 
     if outline(rule) != outline(other):
         return False
-    every = every_reading(claim.covered_readings(rule))
-    return all(rule.graph(readings) == other.graph(readings) for readings in every)
+    return all(rule.graph(readings) == other.graph(readings) for readings in readings_of(claim))

@@ -5,14 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
 
-from theory.catalogue import method_of
+from theory.catalogue import method_of, readings_of
 from theory.claims import Claim
 from theory.errors import InputError, unknown
 from theory.expressions import Expr, Role, Shape
 from theory.expressions import operations as op
 from theory.expressions.algebra import conjuncts, folded
 from theory.expressions.formulas import Names
-from theory.methods.parameters import every_reading
 from theory.methods.rule import Rule
 from theory.settings import Statement, finite_sum, resolve
 from theory.settings.axioms import Sort
@@ -93,7 +92,7 @@ def cases(claim: Claim) -> Iterator[Premises]:
     """One for each choice of readings, and of which parameters are constant where that matters."""
     method = method_of(claim)
     count = 0
-    for readings in every_reading(claim.covered_readings(method)):
+    for readings in readings_of(claim):
         stated = resolve(claim, method, readings)
         required = () if claim.smooth else (need.condition for need in method.requirements)
         assumed = op.AND(op.TRUE, *stated.assumptions.values(), *required)

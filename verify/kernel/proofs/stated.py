@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import product
 from typing import Any
 
-from theory.catalogue import method_of
+from theory.catalogue import method_of, readings_of
 from theory.claims import Claim
 from theory.errors import InputError
 from theory.expressions import Role
@@ -12,7 +12,6 @@ from theory.expressions import operations as op
 from theory.expressions.formulas import parse
 from theory.expressions.printing import written
 from theory.methods.graph import Draw, Entries, Graph, Law, Loop
-from theory.methods.parameters import every_reading
 from theory.methods.rule import Rule
 from theory.settings import finite_sum, resolve
 from verify.kernel import stated_methods
@@ -74,7 +73,7 @@ def describe(claim: Claim) -> Iterator[str]:
     """All that the theorem rests on, but for the axioms of its setting."""
     rule = claim.method
     assert isinstance(rule, Rule)
-    every = list(every_reading(claim.covered_readings(rule)))
+    every = readings_of(claim)
     yield from stated_methods.describe(rule, every)
     unchanging = finite_sum.counts(method_of(claim)) if claim.finite_sum else []
     if claim.smooth:
