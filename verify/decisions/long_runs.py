@@ -21,7 +21,7 @@ from verify.decisions import far_horizons, problems
 from verify.decisions.float_runs import Sides, measure
 from verify.decisions.instances import Instance
 from verify.decisions.problems import Problem, Shape
-from verify.decisions.targets import CLEAR, Target, is_gaining, strongest
+from verify.decisions.targets import CLEAR, Target, against, is_gaining, strongest
 from verify.decisions.witnesses import Envelope, Rounded, open_fields, rounded
 from verify.kernel import interpolation, lines
 from verify.kernel.exact_numbers import ZERO
@@ -88,9 +88,10 @@ def on_data(target: Target) -> Iterator[Batch]:
         yield _alone(target, name, instance, problems.on_data(name, instance, penalised), ON_DATA)
 
 
-def _words(target: Target, batch: Batch, lane: int, place: int) -> str:
+def _words(target: Target, batch: Batch, lane: int, place: int, broken: bool) -> str:
     sides = batch.sides
-    numbers = f"{sides.quantity[lane, place]:.6g} against {sides.bound[lane, place]:.6g}"
+    quantity, bound = sides.quantity[lane, place], sides.bound[lane, place]
+    numbers = against(quantity, bound) if broken else f"{quantity:.6g} against {bound:.6g}"
     where = target.where(batch.instances[lane], sides.horizons[place])
     return f"{target.claim.quantity} is {numbers} on {batch.families[lane]} {where}"
 
@@ -113,7 +114,7 @@ def findings(target: Target, batch: Batch, refuted: bool) -> Iterator[tuple[str,
         broken = own[lane] > 1 + CLEAR
         place = int(broken.argmax()) if broken.any() else place
         verdict = Verdict.CONTRADICTED if broken.any() else Verdict.SUPPORTED
-        reason = _words(target, batch, lane, place)
+        reason = _words(target, batch, lane, place, bool(broken.any()))
         is_sure = refuted or (is_usual and not isinstance(batch.problems[lane], Shape))
         if broken.any() and not is_sure:
             verdict = Verdict.INCONCLUSIVE
@@ -145,9 +146,8 @@ def judged(target: Target, batch: Batch, name: str, survived: str) -> Attempt:
     order = sorted(np.flatnonzero(broken.any(axis=1)).tolist(), key=lambda lane: places[lane] // 16)
     for lane in order[:_CANDIDATES]:
         if content := _certificate(target, batch, lane, int(sides.horizons[places[lane]])):
-            return Attempt(
-                name, _words(target, batch, lane, places[lane]), Verdict.REFUTED, content
-            )
+            reason = _words(target, batch, lane, places[lane], broken=True)
+            return Attempt(name, reason, Verdict.REFUTED, content)
     for _, finding in findings(target, batch, refuted=False):
         if (finding.ratio or 0) > 1 + CLEAR:
             return Attempt(name, finding.reason, finding.verdict)
@@ -250,7 +250,6 @@ def with_noise(target: Target) -> Attempt:
             )
             if broken.any():
                 return Attempt(name, reason, Verdict.CONTRADICTED)
-            found = Attempt(
-                name, f"{reason}, which only just passes sampling error", Verdict.INCONCLUSIVE
-            )
+            reason += ", which only just passes sampling error"
+            found = Attempt(name, reason, Verdict.INCONCLUSIVE)
     return found

@@ -18,7 +18,7 @@ from theory.expressions.formulas import Formula
 from theory.methods.parameters import Settings, choose_settings
 from theory.methods.rule import Rule
 from theory.settings import online, resolve
-from verify.decisions.targets import CLEAR, ratios, strongest, survived
+from verify.decisions.targets import CLEAR, against, ratios, strongest, survived
 from verify.kernel import multipliers
 from verify.kernel.multipliers import Game
 from verify.measured.measurable import TUNED, Measurable, measurable
@@ -51,9 +51,7 @@ def _worst_cases(claim: Claim, given: Mapping[str, Formula]) -> Attempt:
                 continue
             reached[rounds] = float(ratios(*sides, claim.equality))
             if reached[rounds] > 1 + CLEAR and abs(sides[0] - sides[1]) > CLEAR:
-                reason = (
-                    f"{claim.quantity} is {sides[0]:.6g} against {sides[1]:.6g} at T = {rounds}"
-                )
+                reason = f"{claim.quantity} is {against(*sides)} at T = {rounds}"
                 reason += f", on the worst linear losses and domain for G = D = 1 and {settings}"
                 return Attempt(NAME, reason, Verdict.CONTRADICTED)
     except InputError as obstacle:

@@ -17,9 +17,8 @@ from theory.methods.parameters import choose_settings
 from theory.settings import Statement, finite_sum, resolve
 from verify.decisions.instances import Instance, instances
 from verify.decisions.witnesses import example_fields
-from verify.kernel import encoded, interpolation, one_row, recheck_content
+from verify.kernel import accepted, interpolation, one_row
 from verify.kernel.exact_numbers import floats
-from verify.kernel.fields import CERTIFICATE
 from verify.kernel.interpolation import Example
 from verify.kernel.intervals import Unproved
 from verify.kernel.subject import about
@@ -59,8 +58,7 @@ class Target:
         ratio = float(ratios(floats(quantity), floats(bound), self.claim.equality))
         if not (quantity > bound or (self.claim.equality and quantity < bound)):
             return ratio, None
-        sides = f"{self.claim.quantity} is {floats(quantity):.6g} against {floats(bound):.6g}"
-        reason = f"{sides} {words}"
+        reason = f"{self.claim.quantity} is {against(floats(quantity), floats(bound))} {words}"
         with suppress(Unproved):
             if content := self.certified(example_fields(self.statement, example, witness)):
                 return ratio, Attempt(name, reason, Verdict.REFUTED, content)
@@ -69,11 +67,7 @@ class Target:
     def certified(self, example: Mapping[str, Any]) -> dict[str, Any] | None:
         """The certificate that has these fields besides the claim's, if the kernel accepts it."""
         with suppress(InputError):
-            stated = {"kind": example["kind"], **about(self.claim, self.readings)}
-            content = CERTIFICATE.wrap({**stated, **example, **self.fields})
-            encoded(content)  # It refuses a file that is too large.
-            if recheck_content(content).holds:
-                return content
+            return accepted({**about(self.claim, self.readings), **example, **self.fields})
         return None
 
 
@@ -83,9 +77,8 @@ def targets(claim: Claim) -> list[Target]:
     for readings in readings_of(claim):
         if claim.smooth:
             statement = resolve(claim, method, readings)
-            if op.TOGETHER(
-                statement.quantity, statement.bound, *statement.assumptions.values()
-            ).shape:
+            sides = statement.quantity, statement.bound
+            if op.TOGETHER(*sides, *statement.assumptions.values()).shape:
                 raise InputError(f"{claim.id}: a vector stands where a number is needed. Use norm")
             found.append(Target(claim, readings, statement, {}))
             continue
@@ -113,6 +106,12 @@ def ratios(quantity: Array, bound: Array, equality: bool) -> Array:
     with np.errstate(all="ignore"):
         excess = abs(quantity - bound) if equality else quantity - bound
         return np.where((bound == 0) & (excess <= 0), 0, 1 + excess / abs(bound))
+
+
+def against(quantity: float, bound: float) -> str:
+    """The two sides of a breach, with six digits, or as many as tell them apart."""
+    digits = next((k for k in range(6, 17) if f"{quantity:.{k}g}" != f"{bound:.{k}g}"), 6)
+    return f"{quantity:.{digits}g} against {bound:.{digits}g}"
 
 
 def is_gaining(worst: Sequence[float], pace: float) -> bool:

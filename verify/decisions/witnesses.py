@@ -237,9 +237,8 @@ class Envelope:
 
 def function_of(content: Mapping[str, Any]) -> WorstFunction | Envelope:
     fields = Fields(CERTIFICATE.unwrap(content), "the certificate")
-    if (kind := fields.text("kind")) not in (
-        kinds := ("interpolation", "line", "quadratic", "cycle")
-    ):
+    kinds = interpolation.KIND, lines.KIND, "quadratic", "cycle"
+    if (kind := fields.text("kind")) not in kinds:
         raise InputError(f"only a certificate of these kinds holds a function: {', '.join(kinds)}")
     try:
         if kind == lines.KIND:

@@ -4,7 +4,6 @@ The falsifier shows only that regret is linear on some sequence. Whether that br
 claim is for the kernel to say, or else for a replay, under the claim's parameters and assumptions.
 """
 
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -27,7 +26,7 @@ from verify.falsifier.budget import Budget
 from verify.falsifier.certifying import certify
 from verify.falsifier.rule_probe import RuleProbe
 from verify.falsifier.search import RULE_BUDGET, Search, search
-from verify.kernel import Recheck, recheck_content, stated_rules
+from verify.kernel import accepted, recheck_content, stated_rules
 from verify.kernel.subject import about, statement_fields
 from verify.measured.bounds import LINEAR, ROOT, growth_exponent
 from verify.verdicts import Attempt, Finding, Verdict
@@ -67,11 +66,9 @@ def weigh(
     assert found.confirmation
     claim, certificate = replay.claim, _with_settings(found, settings)
     words = f"on the falsifier's gradients {found.confirmation.pattern}, regret grows linearly"
-    if certificate and not claim.limit:
-        stated = _against(claim, certificate)
-        if checked := _checked(stated):
-            slower = checked.reason.rpartition(", while ")[2].removesuffix(".")
-            return Attempt(NAME, f"{words} for ever, and {slower}", Verdict.REFUTED, stated)
+    if certificate and not claim.limit and (stated := accepted(_against(claim, certificate))):
+        slower = recheck_content(stated).reason.rpartition(", while ")[2].removesuffix(".")
+        return Attempt(NAME, f"{words} for ever, and {slower}", Verdict.REFUTED, stated)
     if replay.verdict == Verdict.CONTRADICTED:
         return Attempt(NAME, f"{words}, and {replay.reason}", Verdict.CONTRADICTED)
     if replay.bound is None or replay.measured is None:
@@ -90,8 +87,7 @@ def _with_settings(found: Search, settings: Settings) -> dict[str, Any] | None:
     if not found.certificate or "T" in settings.tuned_to:
         return None
     parameters = found.certificate["parameters"] | replace(settings, readings={}).texts
-    content = found.certificate | {"parameters": parameters}
-    return content if _checked(content) else None
+    return accepted(found.certificate | {"parameters": parameters})
 
 
 def _against(claim: Claim, certificate: dict[str, Any]) -> dict[str, Any]:
@@ -102,10 +98,3 @@ def _against(claim: Claim, certificate: dict[str, Any]) -> dict[str, Any]:
         name = stated_rules.PREFIX + name.removeprefix(stated_rules.PREFIX)
     statement = statement_fields(replace(claim, readings={})) | method
     return certificate | {"claim": name, "statement": statement}
-
-
-def _checked(content: dict[str, Any]) -> Recheck | None:
-    with suppress(InputError):
-        if (checked := recheck_content(content)).holds:
-            return checked
-    return None

@@ -27,10 +27,9 @@ from theory.expressions.printing import written
 from theory.methods.parameters import Settings, choose_readings, choose_settings
 from theory.methods.rule import Rule
 from theory.settings import Statement, finite_sum, resolve
-from verify.kernel import expected_gap, noise_floor, recheck_content, subject
+from verify.kernel import accepted, expected_gap, noise_floor, subject
 from verify.kernel.exact_numbers import rational
 from verify.kernel.expected_gap import Failure
-from verify.kernel.fields import CERTIFICATE
 from verify.kernel.intervals import Unproved
 from verify.kernel.moments import Moments, Unsettled, Work
 from verify.kernel.quadratic_sums import (
@@ -214,12 +213,11 @@ def attack(
     if not failure:
         return None
     parameters = {name: written(value) for name, value in settings.values.items()}
+    certificate = None
     with suppress(InputError):
         about = subject.about(claim, settings.readings)
-        content = CERTIFICATE.wrap({"kind": kind, **about, "parameters": parameters, **fields})
-        if recheck_content(content).holds:
-            return Found(problem, settings, failure, content)
-    return Found(problem, settings, failure, None)
+        certificate = accepted({"kind": kind, **about, "parameters": parameters, **fields})
+    return Found(problem, settings, failure, certificate)
 
 
 def _limit(run: Moments, work: Work) -> tuple[int, Failure | None]:

@@ -1,6 +1,7 @@
 """Certificates that refute a claim or prove a bound, checked without Numba, solver or search."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -28,8 +29,6 @@ from verify.kernel.intervals import Unproved
 from verify.kernel.proofs.files import PROOF
 from verify.kernel.subject import read_subject
 from verify.verdicts import Evidence, Verdict
-
-__all__ = ["STORED", "Recheck", "encoded", "is_proof", "parse", "recheck", "recheck_content"]
 
 STORED: Mapping[str, Path] = {
     claim: Path(__file__).with_name("stored") / f"{claim.replace('/', '-')}.json"
@@ -83,9 +82,8 @@ def recheck(path: Path) -> Recheck:
 
 def parse(path: Path) -> Any:
     """The JSON in a file. A proof may be longer than anything else."""
-    content = replace(CERTIFICATE, noun="certificate or proof", max_bytes=PROOF.max_bytes).parse(
-        path
-    )
+    either = replace(CERTIFICATE, noun="certificate or proof", max_bytes=PROOF.max_bytes)
+    content = either.parse(path)
     return content if is_proof(content) else CERTIFICATE.parse(path)
 
 
@@ -124,6 +122,15 @@ def recheck_content(content: Any) -> Recheck:
     return Recheck(Verdict.REFUTED, reason, claim, (*stated, *argument))
 
 
+def accepted(fields: Mapping[str, Any]) -> dict[str, Any] | None:
+    """The certificate that has these fields, if it holds and fits in a file."""
+    with suppress(InputError):
+        encoded(content := CERTIFICATE.wrap({"kind": fields["kind"], **fields}))
+        if recheck_content(content).holds:
+            return content
+    return None
+
+
 def _proof(content: Any) -> Recheck:
     proof = proofs.read(content)
     in_ledger, stated = proofs.describe(proof.claim)
@@ -134,13 +141,10 @@ def _proof(content: Any) -> Recheck:
         proofs.check(proof)
     except Unproved as error:
         return _failed(error, claim, tuple(stated))
-    count, whose = (
-        sum(len(own) for _, own in proof.cases),
-        "" if in_ledger else " as the file states it",
-    )
-    return Recheck(
-        Verdict.PROVED, f"Proved{whose}: all {count:,} steps check.", claim, tuple(stated)
-    )
+    count = sum(len(own) for _, own in proof.cases)
+    whose = "" if in_ledger else " as the file states it"
+    reason = f"Proved{whose}: all {count:,} steps check."
+    return Recheck(Verdict.PROVED, reason, claim, tuple(stated))
 
 
 def _upper_bound(fields: Fields) -> Recheck:

@@ -12,7 +12,7 @@ Cholesky product is taken away. Then regret is at most G D times the sum of the 
 gradients and the pairs.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
@@ -166,7 +166,9 @@ def read_game(fields: Fields) -> Game:
     )
 
 
-def exact_settings(rule: Rule, given: dict[str, Any], constants: dict[str, Fraction]) -> Settings:
+def exact_settings(
+    rule: Rule, given: Mapping[str, Any], constants: dict[str, Fraction]
+) -> Settings:
     """The settings with the constants put in."""
     chosen = choose_settings(rule, given, ["t", *constants])
     known = {op.BUILT_IN.named(name): number(value) for name, value in constants.items()}

@@ -57,3 +57,9 @@ def test_rounding_does_not_contradict_an_identity():
 def test_the_allowance_for_rounding_hides_no_breach():
     stronger = claim("gd", "convex", "P(x) - 1.001*norm(g)**2/(2*L)", quantity="P(next(x))")
     assert ruling(stronger).verdict == "refuted"
+
+
+def test_a_narrow_breach_is_shown_with_enough_digits():
+    found = ruling(claim("gd", "nonconvex", "0.9999999*gap_0", quantity="gap"))
+    quantity, _, bound = found.reason.split()[2:5]
+    assert float(quantity) > float(bound)

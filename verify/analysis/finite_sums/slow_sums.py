@@ -19,8 +19,7 @@ from verify.analysis.lyapunov.contraction import tolerance
 from verify.analysis.lyapunov.notation import numeral
 from verify.analysis.semidefinite.rounding import shortest_decimal
 from verify.falsifier import small_sums
-from verify.kernel import equal_curvatures, expected_gap, recheck_content, subject
-from verify.kernel.fields import CERTIFICATE
+from verify.kernel import accepted, equal_curvatures, expected_gap, subject
 from verify.kernel.intervals import Unproved
 from verify.kernel.moments import Work
 from verify.kernel.proofs.sampled_steps import numbers
@@ -51,9 +50,8 @@ def slowest(sums: Sums) -> SlowProblem | None:
             products = equal_curvatures.Products(graph, values, curvature, STARTS[0])
             own = products.recurrence(Work())
             largest = max((float(abs(root)) ** 0.5 for root, _ in own.complex_roots()), default=0)
-            found.append(
-                (largest if expected_gap.is_stable(own, Work()) else max(largest, 1), curvature)
-            )
+            is_stable = expected_gap.is_stable(own, Work())
+            found.append((largest if is_stable else max(largest, 1), curvature))
         largest, curvature = max(found)
         fields = {"kind": equal_curvatures.KIND, "rows": n, "curvature": str(curvature)}
         fields |= subject.about(sums.converges, sums.settings.readings) | {"parameters": sums.texts}
@@ -61,7 +59,7 @@ def slowest(sums: Sums) -> SlowProblem | None:
         if 0 < largest < 1:
             room = min(tolerance(largest), largest) / 4
             fields["factor"] = str(factor := shortest_decimal(largest - room, largest - room / 100))
-        if recheck_content(content := CERTIFICATE.wrap(fields)).holds:
+        if content := accepted(fields):
             return SlowProblem(content, factor, f"quadratics with curvature {numeral(curvature)}")
     return None
 
@@ -92,8 +90,7 @@ def _against(claim: Claim, given: dict[str, Formula]) -> dict[str, Any] | None:
             products = equal_curvatures.Products(statement.graph, values, curvature, start)
             if rounds := _first_breach(products, statement):
                 fields |= {"curvature": str(curvature), "start": str(start), "rounds": rounds}
-                content = CERTIFICATE.wrap({"kind": equal_curvatures.KIND, **fields})
-                return content if recheck_content(content).holds else None
+                return accepted({"kind": equal_curvatures.KIND, **fields})
     return None
 
 

@@ -9,14 +9,12 @@ import numpy as np
 
 from online_convex.data.rows import Array
 from theory.catalogue import find_method
-from theory.errors import InputError
 from theory.expressions import operations as op
 from theory.methods.parameters import choose_readings
 from theory.settings import Statement
 from verify.analysis.linear_form import stated_form
-from verify.kernel import recheck_content
+from verify.kernel import accepted
 from verify.kernel.exact_numbers import floats
-from verify.kernel.fields import CERTIFICATE
 from verify.kernel.long_runs.maps import Method, Round
 from verify.kernel.subject import about
 
@@ -68,11 +66,7 @@ class Dynamics:
         claim = self.statement.claim
         stated = about(claim, choose_readings(find_method(claim.method), claim.readings))
         del stated["statement"]["quantity"], stated["statement"]["bound"]
-        content = CERTIFICATE.wrap({"kind": fields["kind"], **stated, **fields})
-        try:
-            return content if recheck_content(content).holds else None
-        except InputError:  # It asks for too much work, or too many digits.
-            return None
+        return accepted(stated | fields)
 
 
 def dynamics_of(statement: Statement) -> Dynamics:
