@@ -24,7 +24,7 @@ from verify.prover import check_proof
 from verify.verdicts import Evidence, Verdict
 
 FIGURES = ("upper", "lower", "floor", "order", "constant")
-_ROUNDS_VETTED = 1000
+ROUNDS_VETTED = 1000
 """A method's requirements are tried in so many rounds, to catch a slip. No theorem rests on it."""
 
 
@@ -75,7 +75,7 @@ class Question:
     def statement(self, on: str, noisy: bool = False) -> Statement:
         """Such a claim without a bound, resolved. Its `fixed` has every constant and parameter."""
         stated = resolve(self.claim(on, 0, noisy), find_smooth_method(self.method), self.readings)
-        evaluate = Evaluator({**stated.fixed, op.ROUND: np.arange(1.0, _ROUNDS_VETTED + 1)})
+        evaluate = Evaluator({**stated.fixed, op.ROUND: np.arange(1.0, ROUNDS_VETTED + 1)})
         for need in self.method.requirements:
             known = need.condition.substitute(stated.fixed).variables <= {op.ROUND}
             if known and not np.all(evaluate(need.condition)):

@@ -82,7 +82,7 @@ def _from_above(question: Question, quadratic: SlowProblem | None) -> Answer:
         floor = noisy.floor * (question.sigma / question.smoothness) ** 2
         reason = f"{found.reason}. With noise, its mean square falls to {float(floor):.4g} or less"
         figures = {**found.figures, "floor": float(floor)}
-        gain = "a lower floor" * (float(noisy.rate) > found.figures["upper"])
+        gain = "a lower floor" if float(noisy.rate) > found.figures["upper"] else ""
         return showing(found, rates.theorem(noisy), "floor", gain, reason=reason, figures=figures)
     if question.sigma:
         found = replace(found, reason=f"{found.reason}. No bound with noise was found")

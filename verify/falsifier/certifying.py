@@ -73,8 +73,9 @@ def _statement(probe: RuleProbe) -> dict[str, Any]:
         statement["readings"] = dict(settings.readings)
     parameters = {name: settings.texts[name] for name in settings.values}
     name = re.sub(r"[^A-Za-z0-9_.+-]", "_", rule.name)[:80]
+    prefix = stated_rules.PREFIX if "step" in statement else ""
     return CERTIFICATE.wrap({"kind": "periodic"}) | {
-        "claim": f"{stated_rules.PREFIX * ('step' in statement)}{name}/no-regret",
+        "claim": f"{prefix}{name}/no-regret",
         "statement": statement,
         "parameters": parameters | {"alpha": str(probe.schedule)},
     }

@@ -106,7 +106,7 @@ def check(fields: Fields, subject: Subject) -> tuple[str, list[str]]:
         f"The losses are {curvature}·(w - b_i)²/2, for any {n} points b_i with mean 1 and variance "
         f"1. From w = {start}, and with L = {bounds['L']} and μ = {bounds['mu']}, every assumption "
         "holds. The method's program was followed in rationals, over all of its draws.",
-        *[why] * bool(subject.limit),
+        *([why] if subject.limit else []),
     ]
 
 

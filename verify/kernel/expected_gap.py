@@ -116,7 +116,9 @@ def breach_at(
         measured, words = 2 * gap / curvature, "mean square distance"
     bound = statement.bound.substitute(values).substitute(horizon)
     low, high = _around(measured)
-    fails = op.OR(op.GREATER(low, bound), *[op.LESS(high, bound)] * statement.claim.equality)
+    fails = op.GREATER(low, bound)
+    if statement.claim.equality:
+        fails = op.OR(fails, op.LESS(high, bound))
     require("the bound's failure", folded(fails), {})
     last = horizon[op.OUTER_ROUND].label
     return f"after round {last} the {words} is {shown(measured)}, which breaks the bound"

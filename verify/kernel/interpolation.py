@@ -36,17 +36,9 @@ from verify.kernel.smooth_runs import MAX_ROUNDS, Problem, SmoothRun
 from verify.kernel.subject import Subject
 
 KIND = "interpolation"
-FIELDS = (
-    "one_row",
-    "copies",
-    "constants",
-    "horizon",
-    "start",
-    "optimum",
-    "best",
-    "function",
-    "penalty",
-)
+OF_STATEMENT = ("one_row", "copies", "constants")
+"""The fields that `read_statement` reads."""
+FIELDS = (*OF_STATEMENT, "horizon", "start", "optimum", "best", "function", "penalty")
 MAX_DIMENSION = 256
 MAX_POINTS = 400
 """Where every pair is compared. On a line only neighbours are."""
@@ -239,7 +231,8 @@ def breach(claim: Claim, horizon: str, quantity: Number, bound: Number) -> str:
     if not (quantity > bound or (claim.equality and quantity < bound)):
         raise Unproved(f"{claim.quantity} is {near(quantity)}, and the bound {near(bound)}")
     low, high = (Interval(arb(side), arb(side)) for side in sorted((quantity, bound)))
-    more, less = (claim.quantity, "the bound")[:: 1 if quantity > bound else -1]
+    names = claim.quantity, "the bound"
+    more, less = names if quantity > bound else reversed(names)
     return f"at T = {horizon}, {more} ≥ {iv.below(high)} and {less} ≤ {iv.above(low)}"
 
 

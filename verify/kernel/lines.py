@@ -22,24 +22,13 @@ from verify.kernel import exact_numbers as exact
 from verify.kernel import interpolation
 from verify.kernel.exact_numbers import ZERO, Value, rational
 from verify.kernel.fields import Fields, items, number
-from verify.kernel.interpolation import Example, precision
+from verify.kernel.interpolation import OF_STATEMENT, Example, precision
 from verify.kernel.intervals import Unproved
 from verify.kernel.smooth_runs import MAX_ROUNDS, SmoothRun
 from verify.kernel.subject import Subject
 
 KIND = "line"
-FIELDS = (
-    "one_row",
-    "copies",
-    "constants",
-    "horizon",
-    "start",
-    "optimum",
-    "knots",
-    "shares",
-    "weight",
-    "tilt",
-)
+FIELDS = (*OF_STATEMENT, "horizon", "start", "optimum", "knots", "shares", "weight", "tilt")
 MAX_KNOTS = 16
 
 
@@ -115,10 +104,8 @@ def read(fields: Fields, subject: Subject) -> tuple[Statement, Example]:
         curvatures = [least + share * (most - least) for share in shares]
         line = Line(knots=knots, curvatures=curvatures, optimum=optimum, weight=weight, tilt=tilt)
         outward = (line.gradient(optimum + knot)[0] * knot for knot in knots)
-        ends = curvatures[0], curvatures[-1]
-        if statement.setting.name == smooth.NONCONVEX and not all(
-            v >= 0 for v in (*outward, *ends)
-        ):
+        rises = all(v >= 0 for v in (*outward, curvatures[0], curvatures[-1]))
+        if statement.setting.name == smooth.NONCONVEX and not rises:
             raise Unproved("the function may fall, somewhere, away from its optimum")
     return statement, Example(line, known, horizon)
 

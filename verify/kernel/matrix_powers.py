@@ -32,7 +32,7 @@ from verify.kernel.smooth_runs import SmoothRun
 from verify.kernel.subject import Subject
 
 KIND = "matrix-power"
-FIELDS = ("one_row", "copies", "constants", "start", "doublings", "halvings")
+FIELDS = (*interpolation.OF_STATEMENT, "start", "doublings", "halvings")
 MAX_DOUBLINGS = 1024
 MAX_WORK = 2**28
 """The matrix's size cubed, times the square of the doublings."""

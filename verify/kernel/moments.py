@@ -126,9 +126,8 @@ class Moments:
             )
             for row in (0, place)
         )
-        return rational(self._problem.curvature) / 2 * (
-            square - 2 * best * mean + best**2
-        ), mean - best
+        distance = square - 2 * best * mean + best**2
+        return rational(self._problem.curvature) / 2 * distance, mean - best
 
     def settle(self) -> None:
         """Show that every round from the next on is the same map, or stop."""

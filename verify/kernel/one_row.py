@@ -9,6 +9,7 @@ from dataclasses import replace
 from theory.catalogue import find_smooth_method
 from theory.claims import Claim
 from theory.errors import InputError
+from theory.expressions import Expr
 from theory.expressions import operations as op
 from theory.expressions.printing import written
 from theory.methods.parameters import Settings
@@ -30,11 +31,12 @@ def on_one_row(statement: Statement, settings: Settings, on: str, copies: int) -
     if clash := clash | {*settings.values} & {*claim.definitions}:
         raise InputError(f"{min(clash)} must keep its usual meaning")
     # On a finite sum such an assumption is about every round, and here it would be about the last.
-    changing = [op.ROUND, op.OUTER_ROUND]
+    changing: set[Expr] = set()
     for parameter, formula in settings.definitions.items():
-        changing += [parameter] * formula.has(*changing)
+        if formula.has(op.ROUND, op.OUTER_ROUND, *changing):
+            changing.add(parameter)
     counts = map(op.PARAMETER.named, finite_sum.counts(rule))
-    if {*changing[2:]} & op.TOGETHER(*statement.assumptions.values(), *counts).variables:
+    if changing & op.TOGETHER(*statement.assumptions.values(), *counts).variables:
         raise InputError(
             "on one row, a parameter that changes cannot be a count or in an assumption"
         )

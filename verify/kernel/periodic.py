@@ -260,7 +260,8 @@ def _story(run: Orbit, first: int, box: Values, drift: Interval) -> list[str]:
     )
     target = "" if example.loss == "linear" else f", where target = {example.best} - sign(g)"
     entries = ", ".join(
-        f"{entry.label}{'/alpha' * (entry in run.rule.scaled)} in {' × '.join(map(str, ends))}"
+        f"{entry.label}{'/alpha' if entry in run.rule.scaled else ''} in "
+        + " × ".join(map(str, ends))
         for entry, ends in box.items()
     )
     low, high = sorted((example.best, example.far))

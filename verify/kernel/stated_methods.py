@@ -79,12 +79,13 @@ def _checked(graph: Graph, parameters: Iterable[str]) -> Graph:
         require_vectors(whole)
         check_tables(graph)
     asked = [kind for kind in (*SAMPLING, *ORACLES) if whole.has(kind)]
-    return replace(graph, lines=dict.fromkeys(asked + [op.DRAW] * bool(loop), "in the file"))
+    return replace(graph, lines=dict.fromkeys([*asked, op.DRAW] if loop else asked, "in the file"))
 
 
 def _require_scopes(graph: Graph, parameters: Iterable[str]) -> None:
     """Each formula names only what has a value where it stands."""
-    loop, clocks = graph.loop, {op.ROUND, *[op.INNER_STEP] * bool(graph.loop)}
+    loop = graph.loop
+    clocks = {op.ROUND, op.INNER_STEP} if loop else {op.ROUND}
     constants = {op.ROWS, op.OUTER_ROUND, op.DIMENSION, *map(op.PARAMETER.named, parameters)}
     beforehand = constants if loop else constants | clocks
     drawn = {draw.variable for draw in graph.draws if not draw.in_loop}
@@ -131,7 +132,7 @@ def describe(rule: Rule, every: Sequence[Mapping[str, str]]) -> list[str]:
         cases = (", ".join(f"{k}={v}" for k, v in readings.items()) for readings in some)
         lines.append(f"  {line}" + (f"   if {' or '.join(cases)}" if some != every else ""))
     needs = ", and ".join(need.formula for need in rule.requirements)
-    return lines + [f"It requires that {needs}."] * bool(needs)
+    return [*lines, f"It requires that {needs}."] if needs else lines
 
 
 def _equations(graph: Graph, parameters: Collection[str]) -> list[str]:
@@ -142,7 +143,7 @@ def _equations(graph: Graph, parameters: Collection[str]) -> list[str]:
     def shortened(node: Expr) -> Expr:
         if node.op.role == Role.VARIABLE:
             # A prime tells a built-in name, such as n, from a parameter that hides it.
-            prime = "'" * (node.op is op.BUILT_IN and node.label in parameters)
+            prime = "'" if node.op is op.BUILT_IN and node.label in parameters else ""
             return op.NAME.named(_PREFIXES.get(node.op, "") + node.label + prime, node.shape)
         if node not in named and node.size > _LONGEST_LINE:
             lines.append(f"#{len(lines) + 1} = {written(node)}")
@@ -156,7 +157,7 @@ def _equations(graph: Graph, parameters: Collection[str]) -> list[str]:
             named[value] = op.NAME.named(name, value.shape)
 
     for draw in graph.draws:
-        law = f"a draw{' in each inner step' * draw.in_loop}: {draw.law.name.lower()}"
+        law = f"a draw{' in each inner step' if draw.in_loop else ''}: {draw.law.name.lower()}"
         write(f"drawn.{draw.variable.label} is {law}, of size", draw.size)
     if loop := graph.loop:
         write("the inner steps number", loop.length)

@@ -121,7 +121,7 @@ class Subject:
         shared = ", ".join(f"{name}={value}" for name, value in values.items())
         # The ledger's definitions for a limit serve only the yardstick of measured runs.
         defined = {} if claim.limit and claim.id in LEDGER else claim.definitions
-        whose = " as the file states it" * isinstance(claim.method, Rule)
+        whose = " as the file states it" if isinstance(claim.method, Rule) else ""
         lines = [
             f"Claim {claim.id}, {origin}. {claim.statement}",
             f"Method: {self.method.name}{whose}" + (f", with {shared}." if shared else "."),
@@ -249,7 +249,7 @@ def about(claim: Claim, readings: Mapping[str, str]) -> dict[str, Any]:
     statement |= statement_fields(replace(claim, readings=chosen))
     if gap_vanishes:
         del statement["quantity"], statement["bound"]
-    return {"claim": stated_rules.PREFIX * (name in LEDGER) + name, "statement": statement}
+    return {"claim": stated_rules.PREFIX + name if name in LEDGER else name, "statement": statement}
 
 
 def statement_fields(claim: Claim) -> dict[str, Any]:

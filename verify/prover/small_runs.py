@@ -111,7 +111,8 @@ class OnlineRun(SmallRun):
             )
             formula = "0.5/t" if self._mu and name == "alpha" else formula
             self._schedules[name] = schedule = parse_number(formula, name, "t")
-            changed += [f"{name} = {written(schedule)}"] * change
+            if change:
+                changed.append(f"{name} = {written(schedule)}")
         super().__init__({terms.T: horizon, op.DIMENSION: d})
         points = np.vstack([self._u, *(self._entry("x", k) for k in range(1, horizon + 1))])
         spans = {"D": np.linalg.norm(points - self._u, axis=1), "D_inf": np.ptp(points, axis=0)}

@@ -48,7 +48,7 @@ class Forms:
         if counted := [name for name in kept if self._names[name].shape != Shape.VECTOR]:
             raise OutOfReach(f"its state has the number {counted[0]}")
         self.has_table = "table" in premises.model.properties
-        self.state = kept + ["table_mean", "table"] * self.has_table
+        self.state = [*kept, "table_mean", "table"] if self.has_table else kept
         self.rest = dict.fromkeys([core["x"], core["u"], core["start"]], Fraction(1))
         """At the optimum each vector is so many times u."""
         self.rest |= self._at_rest(self.state, self.rest)

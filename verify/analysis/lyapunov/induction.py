@@ -251,7 +251,7 @@ class Induction:
         writer, more = self.writer(window), []
         given = [self._rounds(window.clock.first, ahead)]
         if not window.clock.time:
-            given = [f"T >= {max(window.rounds)}"] * found.method.nonconvex
+            given = [f"T >= {max(window.rounds)}"] if found.method.nonconvex else []
             size = found.constant * self._rate.factor**rounds
             sizes = {k: goal.in_units(number(size * w), k) for k, w in goal.start.items()}
             more = writer.from_the_start(sizes)

@@ -54,7 +54,8 @@ def premises(window: Window, memory: bool, start: bool = False) -> list[Premise]
     forgotten = first if window.clock.time and not memory else None
     used = {offset: this for offset, this in window.rounds.items() if offset != forgotten}
     measured = [(window.same(this.measured), offset) for offset, this in window.rounds.items()]
-    measured += [(window.first, first)] * start
+    if start:
+        measured.append((window.first, first))
     found = [*of_gains(window), *of_function(window, used, measured, reach=1)]
     if nonconvex:
         found += [_least_gradient(point) for point in dict(measured)]

@@ -87,8 +87,8 @@ class Scaled:
         found: dict[Expr, tuple[str, str]] = {}
         for call in self.form.calls:
             alike = [other.answer for other in self.form.of(call.oracle)]
-            suffix = f"_{alike.index(call.answer) + 1}" * (len(alike) > 1)
-            nodes = [*call.answer.args[:1], *[call.answer] * (call.oracle is Oracle.PROX)]
+            suffix = f"_{alike.index(call.answer) + 1}" if len(alike) > 1 else ""
+            nodes = [*call.answer.args[:1], *([call.answer] if call.oracle is Oracle.PROX else [])]
             for letter, node in zip("vz" if nodes[1:] else "y", nodes, strict=False):
                 if node is not ITERATE and node not in found:
                     names = {k: name for k, (name, _) in found.items()}

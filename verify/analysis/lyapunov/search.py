@@ -138,7 +138,7 @@ class GoalSearch:
         values = [window.gap(measured)]
         for point, slope, value in window.learnt(offset) if self.template.memory else ():
             vectors, values = [*vectors, slope, x - point], [*values, value]
-        return vectors, values + [LEAST_GRADIENT] * window.method.nonconvex
+        return vectors, [*values, LEAST_GRADIENT] if window.method.nonconvex else values
 
     def _unknown(self, window: Window, powers: tuple[Fraction, ...]) -> Unknown:
         vectors, values = self._carried(window, 0)

@@ -252,8 +252,10 @@ class Window:
         own = self._argument(call)
         points = {own: self.clock.at(own, offset), "x": self.clock.at("x", offset)}
         if before := self.rounds.get(offset - 1):
-            for name in [own] * bool(before.points) + ["output"] * self.method.measures_output:
-                points[f"prev({name})"] = self.clock.at(name, offset - 1)
+            if before.points:
+                points[f"prev({own})"] = self.clock.at(own, offset - 1)
+            if self.method.measures_output:
+                points["prev(output)"] = self.clock.at("output", offset - 1)
         if not self.method.nonconvex:
             points[OPTIMUM] = OPTIMUM
         known = {name: atom(point) for name, point in points.items()}

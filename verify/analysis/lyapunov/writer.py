@@ -186,7 +186,7 @@ class Writer(Notation):
         p, (product, node, factor, within, vector, name, first, offset) = self.p, gain
         reach, own = operand(within.radius / within.scale), self.sum(vector)
         if name not in self._enclosed:
-            with p.given(*[f"t >= {first}"] * bool(first)):
+            with p.given(*([f"t >= {first}"] if first else [])):
                 low, high = (operand(within.middle + k * within.radius) for k in (-1, 1))
                 powers = list(_of_powers(p, node, first))
                 ends = p.rule(f"{low} <= {factor}", *powers), p.rule(f"{factor} <= {high}", *powers)

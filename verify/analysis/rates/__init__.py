@@ -65,7 +65,7 @@ def least_rate(statement: Statement, attained: float = 0) -> tuple[float, RateSe
     method = _method(statement, unrolled=False)
     if method.first <= LATEST_START and (found := _least_rate(method, attained)):
         return found
-    starts = [method.first] * (method.first > LATEST_START)
+    starts = [method.first] if method.first > LATEST_START else []
     if method.scaled.settled[1].coefficients.has(op.ROUND):
         starts += [first for first in LATE_STARTS if first > method.first]
     return next(filter(None, (_least_rate(method.from_round(k), attained) for k in starts)), None)

@@ -182,7 +182,8 @@ class SteadyWindow(Window):
         for offset, this in self.rounds.items():
             known += (own for noise in this.noises for own in self._of_noise(noise, offset))
         known += premises.of_function(self, self.rounds, [], reach=len(self.rounds))
-        known += [premises.NOISE] * self.method.statement.noisy
+        if self.method.statement.noisy:
+            known.append(premises.NOISE)
         resting = [atom(OPTIMUM), self.tilt, *map(atom, self.answers)]
         return Cone(self, known, Subspace(self.spanning(), resting))
 

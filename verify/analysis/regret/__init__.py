@@ -28,7 +28,7 @@ from theory.methods.graph import ORACLES, SAMPLING
 from theory.methods.parameters import choose_readings, choose_settings
 from theory.methods.rule import Rule, require_online
 from theory.settings import ONLINE, Statement, online
-from verify.analysis.answers import Answer, Question, proved, undecided
+from verify.analysis.answers import ROUNDS_VETTED, Answer, Question, proved, undecided
 from verify.analysis.linear_form import NotLinear
 from verify.analysis.lyapunov.clocks import OutOfReach
 from verify.analysis.lyapunov.notation import numeral, unused
@@ -44,8 +44,6 @@ _CONSTANTS = "t", "T", "d", "D", "G"
 _TAKEN = {*online.INPUTS, *online.CONSTANTS, "step", "j"}
 _DIGITS = 6
 """The constant is rounded up to so many."""
-_ROUNDS_VETTED = 1000
-"""A method's requirements are tried in so many rounds, to catch a slip. No theorem rests on it."""
 
 
 def answer(question: Question) -> Answer:
@@ -104,7 +102,7 @@ def _values(rule: Rule, given: Mapping[str, Formula]) -> dict[Expr, Expr]:
         known = {op.BUILT_IN.named(name): number(value) for name, value in constants.items()}
         return {name: folded(value.substitute(known)) for name, value in settings.values.items()}
 
-    Schedules(replace(settings, values=at(D=1, G=1, d=1, T=_ROUNDS_VETTED)), _ROUNDS_VETTED)
+    Schedules(replace(settings, values=at(D=1, G=1, d=1, T=ROUNDS_VETTED)), ROUNDS_VETTED)
     values = replace(settings, values=at(D=1, G=1)).definitions
     return {name: value.transform(_root_below) for name, value in values.items()}
 

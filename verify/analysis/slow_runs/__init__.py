@@ -1,6 +1,5 @@
 """Functions on which a linear method is slow, or fails: quadratics, spirals and cycles."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 
 from theory.errors import InputError
@@ -14,10 +13,11 @@ from verify.verdicts import Verdict
 __all__ = ["counterexample", "refutation", "slowest", "spectral_radius"]
 
 
-def _dynamics(statement: Statement) -> Iterator[Dynamics]:
+def _dynamics(statement: Statement) -> Dynamics | None:
     """Those of the method, if the kernel can read it as linear."""
     with suppress(Unproved, InputError):
-        yield dynamics_of(statement)
+        return dynamics_of(statement)
+    return None
 
 
 def refutation(statement: Statement) -> Answer | None:
@@ -32,14 +32,15 @@ def refutation(statement: Statement) -> Answer | None:
 
 def counterexample(statement: Statement) -> SlowProblem | None:
     """A function of the statement's class on which the method fails from its own start."""
-    for dynamics in _dynamics(statement):
-        return quadratics.diverging(dynamics) or cycles.attracting(dynamics)
-    return None
+    if not (dynamics := _dynamics(statement)):
+        return None
+    return quadratics.diverging(dynamics) or cycles.attracting(dynamics)
 
 
 def spectral_radius(statement: Statement) -> float:
     """The largest factor on quadratics, in floats, or 0 if the method is out of reach."""
-    return next((quadratics.worst(dynamics)[1] for dynamics in _dynamics(statement)), 0)
+    dynamics = _dynamics(statement)
+    return quadratics.worst(dynamics)[1] if dynamics else 0
 
 
 def slowest(statement: Statement, proved: float | None = None) -> SlowProblem | None:
@@ -47,10 +48,10 @@ def slowest(statement: Statement, proved: float | None = None) -> SlowProblem | 
 
     If a quadratic comes near to the `proved` factor, no spiral is sought.
     """
-    for dynamics in _dynamics(statement):
-        found = quadratics.slowest(dynamics)
-        beaten = float(found.factor) if found else 0
-        if beaten < 1 and (proved is None or proved > beaten + spirals.WORTHWHILE):
-            return spirals.slowest(dynamics, beaten) or found
-        return found
-    return None
+    if not (dynamics := _dynamics(statement)):
+        return None
+    found = quadratics.slowest(dynamics)
+    beaten = float(found.factor) if found else 0
+    if beaten < 1 and (proved is None or proved > beaten + spirals.WORTHWHILE):
+        return spirals.slowest(dynamics, beaten) or found
+    return found

@@ -46,7 +46,7 @@ def worst(dynamics: Dynamics) -> tuple[Fraction, float]:
 def slowest(dynamics: Dynamics) -> SlowProblem | None:
     curvature, radius = worst(dynamics)
     simple = Fraction(radius).limit_denominator(10**6)
-    factors = [str(simple)] * (abs(simple - radius) < ROUNDING**1.5)
+    factors = [str(simple)] if abs(simple - radius) < ROUNDING**1.5 else []
     decimals = decimals_of(radius)
     for shortfall in SHORTFALLS:
         factors.append(rounded_down(radius - shortfall * 10.0 ** (6 - decimals), decimals))

@@ -162,7 +162,7 @@ def _templates(method: Scaled, order: Fraction, shift: Fraction | None) -> list[
     return [
         plain,
         wider,
-        *[wider._replace(fractional=True)] * varies,
+        *([wider._replace(fractional=True)] if varies else []),
         wider._replace(memory=True),
         Template(powers(-1, max(wider.powers)), first, fractional=True),
         wider._replace(first=first + 3, fractional=varies),

@@ -73,7 +73,7 @@ def first_rounds(
         state, measured = this.play(state, lambda point: (point - optimum) * curvature)
         state = exact.shortened(state[:, 0])[:, None]
         distances.append(measured[0] - optimum)
-    return np.array([*state[:, 0], *[optimum] * (optimum != 0)]), distances
+    return np.append(state[:, 0], [optimum] if optimum != 0 else []), distances
 
 
 def squared_distances(step: Value, distance: Value, count: int) -> Value:

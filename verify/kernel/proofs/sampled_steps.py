@@ -210,7 +210,7 @@ def model(rule: Rule, stated: Statement, constant: frozenset[str]) -> Model:
     meanings = fixed | {variable: core[name] for name, variable in named.items() if name in core}
     for memory, sequence in later.state.items():
         is_taken = memory.label in {"j", *named, *own, *rule.defaults, *stated.claim.definitions}
-        own[memory.label + "_" * is_taken] = sequence
+        own[f"{memory.label}_" if is_taken else memory.label] = sequence
 
     def before_the_draw(values: Sequence[Expr]) -> Names | None:
         labels = {e.label for value in values for e in value.find(terms.RANDOM_ENTRY)}
