@@ -1,7 +1,6 @@
 """A worst case, in words and against the horizon."""
 
-from collections.abc import Sequence
-from decimal import ROUND_CEILING, ROUND_FLOOR, Context
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from optaudit.render.pages import Block, Page, facts, verbatim
 from theory.expressions import operations as op
 from theory.expressions.printing import written
 from verify.analysis.worst_cases import SmoothBracket
+from verify.kernel.intervals import rounded_down, rounded_up
 from verify.prover.bracketing import Bracket
 from verify.prover.ledger_bounds import proved_bounds
 
@@ -34,14 +34,14 @@ def smooth_page(found: SmoothBracket) -> Page:
 def _ends(found: Bracket | SmoothBracket, attained: str) -> dict[str, str]:
     """Rounded outwards, so that what is printed is still true."""
 
-    def end(value: float | None, rounding: str, words: str) -> str:
+    def end(value: float | None, rounded: Callable[[float, int], float], words: str) -> str:
         if value is None:
             return "none, since the solver's answer could not be verified"
-        return f"{float(Context(7, rounding).create_decimal(value)):.7g}, {words}"
+        return f"{rounded(value, 7):.7g}, {words}"
 
     return {
-        "lower": end(found.lower, ROUND_FLOOR, attained),
-        "upper": end(found.upper, ROUND_CEILING, "proved by exact multipliers"),
+        "lower": end(found.lower, rounded_down, attained),
+        "upper": end(found.upper, rounded_up, "proved by exact multipliers"),
     }
 
 

@@ -23,6 +23,7 @@ from verify.analysis.lyapunov.contraction import tolerance
 from verify.analysis.lyapunov.gains import UnboundedGain
 from verify.analysis.lyapunov.induction import Lyapunov
 from verify.analysis.lyapunov.notation import numeral, operand
+from verify.kernel.intervals import rounded_up
 from verify.verdicts import Verdict
 
 
@@ -80,7 +81,8 @@ def _from_above(question: Question, quadratic: SlowProblem | None) -> Answer:
         return found
     if question.sigma and (noisy := _with_noise(question, sharp.rate)):
         floor = noisy.floor * (question.sigma / question.smoothness) ** 2
-        reason = f"{found.reason}. With noise, its mean square falls to {float(floor):.4g} or less"
+        shown = f"{rounded_up(floor, 4):.4g}"
+        reason = f"{found.reason}. With noise, its mean square falls to {shown} or less"
         figures = {**found.figures, "floor": float(floor)}
         gain = "a lower floor" if float(noisy.rate) > found.figures["upper"] else ""
         return showing(found, rates.theorem(noisy), "floor", gain, reason=reason, figures=figures)

@@ -20,7 +20,7 @@ from verify.kernel import intervals as iv
 from verify.kernel.enclosures import enclose, require
 from verify.kernel.instances import with_schedules
 from verify.kernel.interval_runs import of_schedule
-from verify.kernel.intervals import Interval, Unproved
+from verify.kernel.intervals import Interval, Unproved, rounded_up
 
 
 class Growth(NamedTuple):
@@ -55,7 +55,7 @@ def require_outgrown(
     quantity, bound = (growth(side, settings) for side in (statement.quantity, statement.bound))
     if not quantity.low > bound.high:
         raise Unproved("the bound may grow as fast as the quantity")
-    return f"the bound grows no faster than T^{float(bound.high):.3g}, up to logarithms"
+    return f"the bound grows no faster than T^{rounded_up(bound.high, 3):g}, up to logarithms"
 
 
 def growth(formula: Expr, settings: Settings) -> Growth:

@@ -6,7 +6,7 @@ too: [1, 1] if it surely holds, [0, 0] if it surely fails, and [0, 1] otherwise.
 """
 
 from collections.abc import Callable
-from decimal import ROUND_CEILING, ROUND_FLOOR, Context
+from decimal import ROUND_CEILING, Context
 from fractions import Fraction
 
 from flint import arb
@@ -193,18 +193,29 @@ def where(condition: Interval, a: Interval, b: Interval) -> Interval:
     return a if condition.low > _ZERO else b if condition.high == _ZERO else hull(a, b)
 
 
+def rounded_up(value: Fraction | float, digits: int) -> float:
+    """For a sentence that gives an upper bound, which the nearest number could make false."""
+    return float(Context(digits, ROUND_CEILING).divide(*value.as_integer_ratio()))
+
+
+def rounded_down(value: Fraction | float, digits: int) -> float:
+    return -rounded_up(-value, digits) or 0.0
+
+
 def below(a: Interval) -> str:
     """The lower end to five digits, rounded down."""
-    return _digits(a.low, ROUND_FLOOR)
+    return _digits(a.low, upward=False)
 
 
 def above(a: Interval) -> str:
-    return _digits(a.high, ROUND_CEILING)
+    return _digits(a.high, upward=True)
 
 
-def _digits(end: arb, rounding: str) -> str:
-    if end.is_finite() and end != 0 and not 1e-300 < abs(float(end)) < 1e300:
+def _digits(end: arb, upward: bool) -> str:
+    if not end.is_finite():
+        return f"{float(end)}"
+    if end != 0 and not 1e-300 < abs(float(end)) < 1e300:
         # No float holds it, and Arb rounds to the nearest, so it is first moved outward.
-        outward = abs(end) / (10**4 if rounding == ROUND_CEILING else -(10**4))
+        outward = abs(end) / (10**4 if upward else -(10**4))
         return str((end + outward).str(5, radius=False))
-    return f"{float(Context(5, rounding).create_decimal(float(end))):.5g}"
+    return f"{(rounded_up if upward else rounded_down)(float(end), 5):.5g}"

@@ -30,6 +30,7 @@ from verify.analysis.lyapunov.clocks import OutOfReach
 from verify.analysis.lyapunov.contraction import Rate, rounder_rate
 from verify.analysis.lyapunov.notation import numeral
 from verify.kernel.expected_gap import MAX_POINTS
+from verify.kernel.intervals import rounded_up
 from verify.kernel.proofs.premises import cases
 from verify.verdicts import Verdict
 
@@ -115,7 +116,8 @@ def _with_a_loop(sums: Sums) -> Answer:
         )
         if own.factor is not None and (steps := _steps(sums)):
             rate = math.ceil(own.factor ** (0.5 / steps) * 10**_DIGITS + 0.5) / 10**_DIGITS
-            reason = f"the expected gap shrinks by the factor {own.factor:.6g} a round, by {name}"
+            factor = rounded_up(own.factor, 6)
+            reason = f"the expected gap shrinks by the factor {factor:g} a round, by {name}"
             found = Answer(Verdict.PROVED, reason, FINITE_SUM, {"upper": rate}, {"": own.file})
             return replace(found, details={name: details[name]})
         files[name.rpartition("/")[2]] = own.file

@@ -1,8 +1,8 @@
 """The ledger's theorems about loops, for any program of which their proofs check."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import replace
+from fractions import Fraction
 from typing import Any, NamedTuple
 
 from theory.catalogue import method_of
@@ -24,16 +24,14 @@ class Applies(NamedTuple):
     """On the gap after s rounds, in gap_0 and σ."""
 
     @property
-    def factor(self) -> float | None:
+    def factor(self) -> Fraction | None:
         """That of a round, if the bound is a multiple of factor^s with a factor below 1."""
         powers = [node for node in self.bound.find(op.POWER) if node.args[1] is op.OUTER_ROUND]
-        if (
-            len(powers) != 1
-            or folded(self.bound.substitute({powers[0]: op.ZERO}), True) is not op.ZERO
-        ):
+        rest = self.bound.substitute(dict.fromkeys(powers, op.ZERO))
+        if len(powers) != 1 or folded(rest, defined=True) is not op.ZERO:
             return None
         base = powers[0].args[0].value
-        return math.nextafter(base, 1) if base is not None and 0 <= base < 1 else None
+        return base if base is not None and 0 <= base < 1 else None
 
 
 def applying(sums: Sums) -> Iterator[Applies]:

@@ -7,7 +7,6 @@ claim's assumptions. Where there is no proof, `counterexamples` asks the falsifi
 
 from collections.abc import Mapping
 from dataclasses import replace
-from decimal import ROUND_CEILING, Context
 from fractions import Fraction
 from functools import partial
 
@@ -38,6 +37,7 @@ from verify.analysis.regret.search import RegretLyapunov
 from verify.analysis.regret.stated import ALPHA, assumptions_of, read_off
 from verify.analysis.regret.units import SCALE, OnlineMethod, rescaled
 from verify.analysis.renaming import with_free_names
+from verify.kernel.intervals import rounded_up
 from verify.verdicts import Verdict
 
 _CONSTANTS = "t", "T", "d", "D", "G"
@@ -164,7 +164,7 @@ def _judged(found: RegretLyapunov, size: Expr) -> Answer:
         proof=partial(derivations.write, found, a, definitions),
     )
     exact = sum(found.constants * _weights(size), Fraction(0))
-    constant = float(Context(_DIGITS, ROUND_CEILING).divide(*exact.as_integer_ratio()))
+    constant = rounded_up(exact, _DIGITS)
     reason = f"regret is at most {Text()(bound)}{', if G ≤ 1' if method.steepest else ''}"
     if a:
         step = method.values[ALPHA].substitute({SCALE: op.NAME.named(a)})

@@ -23,7 +23,7 @@ from theory.process_state import exclusively
 from verify.kernel import exact_numbers as exact
 from verify.kernel.exact_numbers import Number, Value, floats
 from verify.kernel.fields import Fields, items, number
-from verify.kernel.intervals import Unproved
+from verify.kernel.intervals import Unproved, rounded_down
 from verify.kernel.long_runs.convergence import Convergence
 
 FIELDS = ("curvature", "slopes", "heights", "start", "settled", "round", "period", "radius")
@@ -115,7 +115,8 @@ def check(fields: Fields, subject: Convergence) -> tuple[str, list[str]]:
         for vector, old in zip(state, centre, strict=True):
             if not all(abs(x) + reach(vector) <= radius for x in vector[:dimension] - old):
                 raise Unproved("the state may not return to its box")
-    return f"the method never comes within {float(least) * 0.99:.2g} of the optimum", [
+    away = rounded_down(0.99 * float(least), 2)
+    return f"the method never comes within {away:g} of the optimum", [
         f"The function is (h/2)‖x‖² with h = {pieces.curvature}, plus the Moreau envelope, with "
         f"curvature L - h, of the largest of 0 and {len(pieces.slopes) - 1} affine functions of "
         f"{dimension} variables. So it is of the class, and least at 0.",
