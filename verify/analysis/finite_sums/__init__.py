@@ -116,8 +116,8 @@ def _with_a_loop(sums: Sums) -> Answer:
         )
         if own.factor is not None and (steps := _steps(sums)):
             rate = math.ceil(own.factor ** (0.5 / steps) * 10**_DIGITS + 0.5) / 10**_DIGITS
-            factor = rounded_up(own.factor, 6)
-            reason = f"the expected gap shrinks by the factor {factor:g} a round, by {name}"
+            factor = rounded_up(own.factor, _DIGITS)
+            reason = f"the expected gap shrinks by the factor {factor} a round, by {name}"
             found = Answer(Verdict.PROVED, reason, FINITE_SUM, {"upper": rate}, {"": own.file})
             return replace(found, details={name: details[name]})
         files[name.rpartition("/")[2]] = own.file

@@ -111,7 +111,7 @@ class RuleSteps:
         return p.rule(equation)
 
     def _with_values(self, factor: Expr) -> Iterator[Fact]:
-        """RuleSteps that put the parameters' values into a factor, one after the other."""
+        """Steps that put the parameters' values into a factor, one after the other."""
         for name, value in self.method.values.items():
             if factor.has(name):
                 hole = factor.substitute({name: op.NAME.named("_")})

@@ -82,7 +82,7 @@ def decimals_of(factor: float) -> int:
     return max(6, 2 - math.floor(math.log10(max(abs(1 - factor), 1e-12))))
 
 
-def rounded_down(value: float, decimals: int) -> str:
+def truncated(value: float, decimals: int) -> str:
     return f"{Decimal(value).quantize(Decimal(10) ** -decimals, ROUND_FLOOR).normalize():f}"
 
 

@@ -15,7 +15,7 @@ from verify.analysis.slow_runs.dynamics import (
     Orbit,
     decimal,
     decimals_of,
-    rounded_down,
+    truncated,
 )
 from verify.kernel.exact_numbers import floats, rational
 from verify.kernel.long_runs.quadratics import closed_loop, is_semidefinite, squared_distances
@@ -49,7 +49,7 @@ def slowest(dynamics: Dynamics) -> SlowProblem | None:
     factors = [str(simple)] if abs(simple - radius) < ROUNDING**1.5 else []
     decimals = decimals_of(radius)
     for shortfall in SHORTFALLS:
-        factors.append(rounded_down(radius - shortfall * 10.0 ** (6 - decimals), decimals))
+        factors.append(truncated(radius - shortfall * 10.0 ** (6 - decimals), decimals))
     for factor in dict.fromkeys(factors):
         if Fraction(factor) > 0 and (found := _certificate(dynamics, curvature, 0, factor)):
             summary = f"the quadratic with curvature {float(curvature):g}"

@@ -17,7 +17,7 @@ from verify.analysis.slow_runs.dynamics import (
     Dynamics,
     decimal,
     decimals_of,
-    rounded_down,
+    truncated,
 )
 from verify.kernel.long_runs.spirals import MAX_LAG
 
@@ -58,7 +58,7 @@ def slowest(dynamics: Dynamics, beaten: float) -> SlowProblem | None:
         spans, count = spans * 8 / (count - 1), FINE
     assert best
     z, height = best
-    factor = rounded_down(abs(z) * (1 - 1e-12), decimals_of(abs(z)))
+    factor = truncated(abs(z) * (1 - 1e-12), decimals_of(abs(z)))
     multiplier = [decimal(z.real), decimal(z.imag)]
     certificate = dynamics.certified(
         kind="spiral",
