@@ -81,7 +81,11 @@ def growth(formula: Expr, settings: Settings) -> Growth:
         parts = node.args[1:] if node.op is op.WHERE else node.args
         if not parts:
             return _UNKNOWN
-        return _combined(node, [of(part, in_a_round or over_rounds) for part in parts])
+        found = _combined(node, [of(part, in_a_round or over_rounds) for part in parts])
+        # A statistic reads the early rounds too, and log(t) is no divisor in the first.
+        if in_a_round and node.op is op.LOG and not _is_always_positive(node):
+            return found._replace(low=-math.inf)
+        return found
 
     return of(formula.substitute(settings.definitions).transform(_without_at), False)
 
@@ -92,6 +96,13 @@ def _without_at(node: Expr) -> Expr:
         if not term.has(Role.STATISTIC, Role.STATEMENT):
             return term.substitute({op.ROUND: when})
     return node
+
+
+def _is_always_positive(node: Expr) -> bool:
+    try:
+        return bool(enclose(simplified(node), {op.ROUND: (iv.rounds(1),)}).low > 0)
+    except Unproved:
+        return False
 
 
 def _of_a_number(node: Expr) -> Growth:
