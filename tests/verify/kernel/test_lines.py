@@ -92,3 +92,17 @@ def test_a_file_keeps_assumptions_whose_words_differ_only_in_spaces():
     assumptions = {"it is  long": "t > 2", "it is long": "t > 1"}
     claim = Claim(id="mine", method="gd", on="convex", bound="0", assumptions=assumptions)
     assert not recheck_content(CERTIFICATE.wrap(about(claim, {}) | HUBER)).holds
+
+
+@pytest.mark.parametrize(
+    ("start", "bound", "sentence"),
+    [
+        ("0.99999999999999999999", "1/2", "R ≥ 0.99999 and the bound ≤ 0.5."),
+        ("2", "1 + 10**-20", "R ≥ 2 and the bound ≤ 1.0001."),
+        ("0.4", "0.3", "R ≥ 0.4 and the bound ≤ 0.3."),
+    ],
+)
+def test_the_sides_are_rounded_outwards_beyond_the_digits_of_a_float(start, bound, sentence):
+    claim = Claim(id="mine", method="gd", on="convex", quantity="R", bound=bound)
+    content = CERTIFICATE.wrap(about(claim, {}) | HUBER | {"start": start})
+    assert recheck_content(content).reason.endswith(sentence)
