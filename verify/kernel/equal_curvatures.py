@@ -76,13 +76,10 @@ def read(fields: Fields) -> Subject:
 
 def check(fields: Fields, subject: Subject) -> tuple[str, list[str]]:
     n, curvature = fields.count("rows", MAX_ROWS), fields.number("curvature")
-    factor, start = (
-        fields.number(name) if name in fields.content else Fraction(usual)
-        for name, usual in (("factor", 1), ("start", START_AT))
-    )
+    factor, start = fields.number("factor", 1), fields.number("start", START_AT)
     claim, given = subject.claim, fields.part("constants")
     given.only(_BOUNDS)
-    bounds = {name: given.number(name) if name in given.content else curvature for name in _BOUNDS}
+    bounds = {name: given.number(name, curvature) for name in _BOUNDS}
     if not claim.finite_sum or subject.limit not in (None, Limit.NO_GAP):
         raise Unproved("this kind refutes only a claim about finite sums")
     if n < 2 or factor <= 0 or ("factor" in fields.content and not subject.limit):
@@ -148,12 +145,15 @@ class Products:
             begun, self._step = (
                 fmpq_mat([self._weights(own, pair) for pair in pairs]) for own in (first, later)
             )
-        self._first = begun * fmpq_mat([[int(p in ((_U, _U), (_NOISE, _NOISE)))] for p in pairs])
+        # The first step reads only the optimum and the noise, which each have a mean square of 1.
+        squares = (_U, _U), (_NOISE, _NOISE)
+        self._first = begun * fmpq_mat([[int(pair in squares)] for pair in pairs])
 
     def _on_the_problem(self, node: Expr) -> Expr:
         if node.op not in terms.ENTRIES or node.label not in ("grad_P", "grad_f"):
             return self._start * _U if node is START else node
-        return self._curvature * (node.args[0] - _U + (node.label == "grad_f") * _NOISE)
+        noise = _NOISE if node.label == "grad_f" else op.ZERO
+        return self._curvature * (node.args[0] - _U + noise)
 
     def _weights(self, step: Step, pair: tuple[Expr, Expr]) -> list[fmpq]:
         """Of the mean products before the step, in this one after it."""
@@ -161,7 +161,8 @@ class Products:
         stepped = step.product(*(noise * (1 / self._curvature) if v is _NOISE else v for v in pair))
         row = [fmpq()] * self._order
         for monomial, weight in polynomial(stepped.transform(self._on_the_problem)).items():
-            inside = monomial[0].args[0] if [a.op for a in monomial] == [op.TOTAL] else op.ZERO
+            is_total = len(monomial) == 1 and monomial[0].op is op.TOTAL
+            inside = monomial[0].args[0] if is_total else op.ZERO
             own = inside.args if inside.op is op.MULTIPLY else ()
             if len(own) != 2 or not {*own} <= self._vectors:
                 raise Unproved("the method is not linear, with weights that are fixed fractions")

@@ -80,7 +80,7 @@ def check(fields: Fields, subject: Subject) -> tuple[str, list[str]]:
 
 
 def _problem(fields: Fields) -> QuadraticSum:
-    curvatures, points = (fields.numbers(name, MAX_POINTS) for name in FIELDS[:2])
+    curvatures, points = (fields.numbers(name, MAX_POINTS) for name in ("curvatures", "points"))
     if len(curvatures) != len(points) or min(curvatures) < 0 or not any(curvatures):
         raise InputError("curvatures must have one for each point, none negative and not all 0")
     return QuadraticSum(tuple(curvatures), tuple(points), fields.number("start"))

@@ -50,7 +50,9 @@ class Fields:
             raise InputError(f"{key} must be a whole number from {least} to {most:,}")
         return value
 
-    def number(self, key: str) -> Fraction:
+    def number(self, key: str, default: Fraction | int | None = None) -> Fraction:
+        if default is not None and key not in self.content:
+            return Fraction(default)
         return number(self.get(key), key)
 
     def numbers(self, key: str, most: int) -> list[Fraction]:

@@ -96,7 +96,9 @@ def over_alpha(expr: Expr) -> Expr:
             return node.op(*map(over, args))
         if node.op is op.WHERE:
             return op.WHERE(args[0], *map(over, args[1:]))
-        if len(holders) == 1 and (node.op is op.MULTIPLY or (node.op, *holders) == (op.DIVIDE, 0)):
+        in_one_factor = node.op is op.MULTIPLY and len(holders) == 1
+        in_the_numerator = node.op is op.DIVIDE and holders == [0]
+        if in_one_factor or in_the_numerator:
             args[holders[0]] = over(args[holders[0]])
             return node.op(*args)
         return node / STEP_SIZE

@@ -168,7 +168,7 @@ def played(statement: Statement, example: Example) -> Outcome:
             elif not all(part == 0 for part in slope):
                 raise Unproved("the gradient at the optimum is not 0")
         quantity, bound = run.sides(statement)
-        least, most = map(run.at_the_end, (smooth.LEAST_CURVATURE[setting], smooth.L))
+        least, most = run.curvatures()
         _require_convex(convex_part(witness.function, least), 1 / (most - least), "function")
         _require_convex(witness.corners, exact.ZERO, "penalty")
         if setting == smooth.NONCONVEX:

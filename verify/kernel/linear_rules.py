@@ -56,9 +56,10 @@ class LinearRule:
             new = []
             for _ in range(width):
                 own, *others = (next(results) for _ in range(width))
-                earlier = [zip(others, column, strict=True) for column in zip(*old, strict=True)]
-                sums = [sum((a * b for a, b in pairs), iv.ZERO) for pairs in earlier]
-                new.append([*(sums or [iv.ZERO] * (t - 1)), own])
+                earlier = [iv.ZERO] * (t - 1)
+                for factor, vector in zip(others, old, strict=True):
+                    earlier = [a + factor * b for a, b in zip(earlier, vector, strict=True)]
+                new.append([*earlier, own])
             *old, step = new
             steps.append(step)
         return steps

@@ -86,10 +86,7 @@ def read(fields: Fields, subject: Subject) -> tuple[Statement, Example]:
     shares = list(map(rational, fields.numbers("shares", MAX_KNOTS + 1)))
     listed = items(fields.get("knots"), "knots", MAX_KNOTS) if len(shares) > 1 else []
     knots = [rational(number(knot, "knots")) for knot in listed]
-    weight, tilt = (
-        rational(fields.number(name)) if name in fields.content else ZERO
-        for name in ("weight", "tilt")
-    )
+    weight, tilt = rational(fields.number("weight", 0)), rational(fields.number("tilt", 0))
     if len(shares) != len(knots) + 1 or knots != sorted(knots):
         raise InputError("knots must rise, and shares must be one more")
     if not 0 <= min(shares) <= max(shares) <= 1:
@@ -99,8 +96,7 @@ def read(fields: Fields, subject: Subject) -> tuple[Statement, Example]:
     horizon = fields.count("horizon", MAX_ROUNDS)
     with precision(horizon):
         constants = SmoothRun(statement, interpolation.Nearest([], []), known, horizon)
-        limits = smooth.LEAST_CURVATURE[statement.setting.name], smooth.L
-        least, most = map(constants.at_the_end, limits)
+        least, most = constants.curvatures()
         curvatures = [least + share * (most - least) for share in shares]
         line = Line(knots=knots, curvatures=curvatures, optimum=optimum, weight=weight, tilt=tilt)
         outward = (line.gradient(optimum + knot)[0] * knot for knot in knots)

@@ -150,7 +150,8 @@ class Moments:
             length = math.ceil(n / forms.count(sizes[0], 1, math.inf)) if sizes else 1
             for before in range(length):
                 self.mixture = self._apply(self._step, self.mixture, self._clocks(before))
-        self.s, self.t = self.s + 1, 0 if length is None or not self.t else self.t + length
+        self.s += 1
+        self.t = self.t + length if self.t and length is not None else 0
 
     def _clocks(self, before: int) -> dict[Expr, fmpq]:
         """In the step that has so many before it in its round."""
@@ -174,9 +175,11 @@ class Moments:
                 chances[forms.count(loop.kept, 0, length)] += chance
             now = {numbers: moments}
             for k in range(max(chances) + 1):
-                now = self._apply(self._step, now, self._clocks(k - 1)) if k else now
-                for own, (matrix, scale) in now.items() if k in chances else ():
-                    self._add(ended, own, (matrix * chances[k].p, scale * chances[k].q))
+                if k > 0:
+                    now = self._apply(self._step, now, self._clocks(k - 1))
+                if k in chances:
+                    for own, (matrix, scale) in now.items():
+                        self._add(ended, own, (matrix * chances[k].p, scale * chances[k].q))
         self.mixture = self._apply(self._last, ended, clocks)
         return lengths.pop() if len(lengths) == 1 else None
 

@@ -74,8 +74,9 @@ class Game:
 
     def sides(self) -> Iterator[tuple[int, int]]:
         """Each point t that is a projection, with another point of the domain."""
-        for t in range(2, self.rounds + 1) if self.projected else ():
-            yield from ((t, other) for other in range(self.rounds + 1) if other != t)
+        if self.projected:
+            for t in range(2, self.rounds + 1):
+                yield from ((t, other) for other in range(self.rounds + 1) if other != t)
 
     def __str__(self) -> str:
         where = "projected onto any convex set of diameter" if self.projected else "with ‖x₁ - u‖ ≤"
@@ -93,8 +94,9 @@ def form(game: Game, multipliers: Sequence[int]) -> arb_mat:
     gradients = arb_mat(basis[:count])
     steps = [[*row, *[0] * (size - count)] for row in game.weights()]
     points: list[list[Any]] = [[0] * size, *basis[count:]]
-    for step in [] if game.projected else steps:
-        points.append([a + b for a, b in zip(points[-1], step, strict=True)])
+    if not game.projected:
+        for step in steps:
+            points.append([a + b for a, b in zip(points[-1], step, strict=True)])
 
     values = iter(multipliers)
     lengths, between = arb_mat(count, count), arb_mat(count + 1, count + 1)

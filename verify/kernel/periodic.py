@@ -153,12 +153,10 @@ class Orbit:
         if halvings and (entry := self._split):
             for j, (before, after) in enumerate(zip(memory[entry], new[entry], strict=True)):
                 if iv.widened(before, after):
-                    others = memory[entry][:j], memory[entry][j + 1 :]
+                    left, right = memory[entry][:j], memory[entry][j + 1 :]
+                    halves = (memory | {entry: (*left, half, *right)} for half in iv.halves(before))
                     (one, first), (other, second) = (
-                        self._round(
-                            inputs, memory | {entry: (*others[0], half, *others[1])}, halvings - 1
-                        )
-                        for half in iv.halves(before)
+                        self._round(inputs, half, halvings - 1) for half in halves
                     )
                     joined = {k: tuple(map(iv.hull, first[k], second[k])) for k in new}
                     return tuple(map(iv.hull, one, other)), joined

@@ -61,7 +61,8 @@ def require_bound(span: Span, multipliers: Multipliers, factor: fmpq, convex: bo
     left, of_gap = -net, not len(span.measured)
     left[span.output[0]] -= ONE if of_gap else ZERO
     left[span.start] += ZERO if convex else factor
-    if min(left[convex:], default=0) < 0:
+    # On a convex function the first point is the optimum, whose value is 0 whatever its weight.
+    if min(left[1:] if convex else left, default=0) < 0:
         raise Unproved("the multipliers leave a value of the function with a negative weight")
     # A value is at least μ/2 ‖x‖² + softness/2 ‖g - μx‖² if convex, and otherwise ‖g‖²/2L.
     weights = net + left if convex else net

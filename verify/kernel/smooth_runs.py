@@ -62,7 +62,7 @@ class SmoothRun:
         self._step, *entries = graph.whole.transform(_as_it_is_given).args
         self._entries = dict(zip(dict(graph.assigned), entries, strict=True))
         self._states: list[dict[str, Value]] = []
-        self._penalised = smooth.has_penalty(graph)
+        self._setting, self._penalised = statement.setting.name, smooth.has_penalty(graph)
         self._defined = {
             **_ALWAYS,
             **statement.fixed,
@@ -79,6 +79,10 @@ class SmoothRun:
 
     def at_the_end(self, formula: Expr) -> Value:
         return self.value(formula, self.horizon)
+
+    def curvatures(self) -> tuple[Value, Value]:
+        """The least and the most that the class allows."""
+        return self.at_the_end(smooth.LEAST_CURVATURE[self._setting]), self.at_the_end(smooth.L)
 
     def outcome(self, test: Expr, t: int) -> bool | None:
         """Whether a condition holds in round t, unless that cannot be decided."""
@@ -141,7 +145,8 @@ class SmoothRun:
     def _variable(self, node: Expr, t: int) -> Value:
         if node in (op.ROUND, HORIZON):
             return self._number(t if node is op.ROUND else self.horizon)
-        before_the_start = t < 1 + (node.op is op.MEMORY)
+        # In round 1 the memory is still that of round 0.
+        before_the_start = t <= 1 if node.op is op.MEMORY else t <= 0
         of_a_round = node.op in (op.MEMORY, op.STATE) or node in (ITERATE, op.GRADIENT, STEP)
         if before_the_start and of_a_round:
             return self._spread(self._number(0), node.shape)

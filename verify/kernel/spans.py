@@ -125,7 +125,7 @@ def span_of(
     def sides(triples: list[Triple]) -> tuple[Value, Value]:
         return matrix([t.point for t in triples]), matrix([t.gradient for t in triples])
 
-    least, most = map(run.at_the_end, (smooth.LEAST_CURVATURE[setting], smooth.L))
+    least, most = run.curvatures()
     families = (*sides(witness.function), *sides(witness.corners))
     return Span(*families, least, most, start, output, matrix(measured))
 

@@ -70,9 +70,8 @@ def axiom(name: str, premises: Premises, real_powers: bool) -> tuple[Given, tupl
     known = premises.instance(name, letters)
     lemma = (_LEMMAS if real_powers else _LEMMAS | _OF_WHOLE_POWERS).get(name, "")
     indices = [letter for letter in hypothesis(known).letters if letter not in letters]
-    return Given(
-        known, (*indices, *letters), name, lemma, _NORM if "{}" in lemma else None
-    ), letters
+    needs = _NORM if "{}" in lemma else None
+    return Given(known, (*indices, *letters), name, lemma, needs), letters
 
 
 def _algebra(name: str) -> Given:

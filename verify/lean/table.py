@@ -117,7 +117,8 @@ class Table:
         else:
             name = _OPERATIONS.get(kind, "horizon" if node is terms.T else "dimension")
             head = f"binary Op.{name}"
-        return " ".join([head, *map(self.term, (*args, op.ZERO, op.ZERO)[:2])])
+        padding = [op.ZERO] * (2 - len(args))  # In the checker every operation takes two.
+        return " ".join([head, *map(self.term, (*args, *padding))])
 
 
 def _simpler(node: Expr) -> Expr | None:

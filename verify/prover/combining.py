@@ -109,7 +109,8 @@ def _without_what_cancels(poly: Polynomial) -> tuple[list[tuple[Polynomial, Expr
         found = algebra.rewritten(group, definition)
         if found.rest:
             left.append(group)
-        for multiple, equation in () if found.rest else found.multiples:
+            continue
+        for multiple, equation in found.multiples:
             multiples[defined[equation]].append(multiple)
     return [(added(parts), atom) for atom, parts in multiples.items()], added(left)
 

@@ -205,14 +205,16 @@ class Elaborator:
         if is_long:
             raise Invalid(f"the facts that it cites leave {left_over} terms over")
         fault = "it does not follow from the facts that it cites"
-        if found and found.remainder and cited.facts:
+        if not found:
+            raise Invalid(fault)
+        if found.remainder and cited.facts:
             need = goal.op(0, expression(found.remainder))
             raise Invalid(f"{fault}: what is left over needs {in_words(need)}")
-        for weight, formula in zip(cited.weights, formulas, strict=True) if found else ():
+        for weight, formula in zip(cited.weights, formulas, strict=True):
             need = op.AT_MOST(0, weight)
             if formula.op is not op.EQUAL:
                 self.require(need, conditions, f"{fault}: a weight needs {in_words(need)}")
-        for _, atom in found.multiples if found else ():
+        for _, atom in found.multiples:
             _require_value(self.inference, Known(conditions, op.EQUAL(atom, atom)))
         raise Invalid(fault)
 

@@ -8,7 +8,7 @@ from theory.expressions import Expr, number
 from theory.expressions import operations as op
 from verify.kernel.proofs import terms
 from verify.kernel.proofs.facts import Known, without_not
-from verify.kernel.proofs.polynomials import normal
+from verify.kernel.proofs.polynomials import MOST_WRITTEN_OUT, normal
 from verify.kernel.proofs.steps import Cases, Combination, Product
 from verify.prover import solver
 from verify.prover.arithmetic.search import Effort, refute
@@ -102,9 +102,9 @@ class Inference:
         tests = (offer.known.formula for offer in near if offer.known.formula.has(op.WHERE))
         counted = self.background.whole_numbers([*stated, *map(without_not, tests)])
         offers = self._offered([*every, *counted], conditions)
-        offers = {
-            clause: offer for clause, offer in (cited | offers | cited).items() if clause not in own
-        }
+        # The cited facts come first, and are preferred to any others that say the same.
+        offers = cited | {clause: offer for clause, offer in offers.items() if clause not in cited}
+        offers = {clause: offer for clause, offer in offers.items() if clause not in own}
         return _Problem(denial, (*dict.fromkeys(own), *offers), offers, stated, near)
 
     def _search(
@@ -204,9 +204,8 @@ class Inference:
         if not sign or not sign.strict:
             return None
         equation = op.EQUAL(reciprocal.args[0] * reciprocal, 1)
-        if (
-            defined := self.show(equation, conditions, self.divisor_facts(reciprocal, conditions))
-        ) is None:
+        defined = self.show(equation, conditions, self.divisor_facts(reciprocal, conditions))
+        if defined is None:
             return None
         denial = without_not(goal, False)
         products = *sign.product(denial), Product(-op.ONE, (equation,)), Product(op.ONE, ())
@@ -246,4 +245,4 @@ class Inference:
 
 
 def _is_leaf(term: Expr) -> bool:
-    return term.op is op.POWER and term.args[1].integer not in range(17)
+    return term.op is op.POWER and term.args[1].integer not in range(MOST_WRITTEN_OUT + 1)

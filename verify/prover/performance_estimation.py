@@ -1,4 +1,4 @@
-"""The performance-estimation program for regret, in the units of `certificates.multipliers`.
+"""The performance-estimation program for regret, in the units of `kernel.multipliers`.
 
 Linear losses are the worst, so the unknown is the Gram matrix of the gradients and the iterates.
 """

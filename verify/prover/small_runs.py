@@ -101,7 +101,7 @@ class OnlineRun(SmallRun):
         self._u = np.where((self._weights * self._kinks)[:horizon].sum(0) < 0, -1.0, 1.0)[None]
         self._u = self._u.clip(-box, box)
         self._schedules, changed = {}, []
-        self._mu = 2 * any(assumption.has(CONVEXITY) for assumption in premises.assumptions)
+        self._mu = 2 if any(test.has(CONVEXITY) for test in premises.assumptions) else 0
         for name, default in rule.defaults.items():
             change = name == "alpha" or random.random() < 0.3
             formula = (

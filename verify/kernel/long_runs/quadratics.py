@@ -26,15 +26,18 @@ MAX_ROUND = 2000
 
 def check(fields: Fields, subject: Convergence) -> tuple[str, list[str]]:
     method = subject.linear_method()
-    curvature, optimum, start = (exact.rational(fields.number(name)) for name in FIELDS[:3])
-    factor = exact.rational(fields.number("factor") if "factor" in fields.content else 1)
+    curvature, optimum, start = (
+        exact.rational(fields.number(name)) for name in ("curvature", "optimum", "start")
+    )
+    factor = exact.rational(fields.number("factor", 1))
     first = fields.count("round", MAX_ROUND)
     if not (curvature > 0 and method.least <= curvature <= method.most and factor > 0):
         raise Unproved("the curvature must be positive and of the class, and the factor positive")
-    form = _form(fields, method.size + (optimum != 0))
+    shifted = optimum != 0
+    form = _form(fields, method.size + 1 if shifted else method.size)
     with exclusively(), ctx.workprec(192 + 8 * first):
         state, early = first_rounds(method, curvature, optimum, start, first)
-        step, distance = closed_loop(method.since(first), curvature, optimum != 0)
+        step, distance = closed_loop(method.since(first), curvature, shifted)
         if not state @ form @ state > 0:
             raise Unproved(f"the form is not positive in round {first}")
         if not is_semidefinite(step.T @ form @ step - form * factor**2):
@@ -60,7 +63,7 @@ def closed_loop(this: Round, curvature: Number, shifted: bool) -> tuple[Value, V
     size = len(this.following)
     units = np.where(np.eye(size + 1), exact.ONE, exact.ZERO)
     following, measured = this.play(units[:size], lambda point: (point - units[size]) * curvature)
-    kept = size + shifted
+    kept = size + 1 if shifted else size
     return np.vstack([following, units[size]])[:kept, :kept], (measured - units[size])[:kept]
 
 

@@ -61,8 +61,13 @@ def describe(claim: Claim) -> tuple[bool, list[str]]:
     rule, ours = find_method(claim.method), LEDGER.get(claim.id)
     built_in = (RULES | PROGRAMS).get(rule.name)
     same = built_in is not None and _same_method(claim, rule, built_in)
-    in_ledger = bool(same and ours and ours.method == rule.name and not ours.limit)
-    in_ledger = in_ledger and statement_fields(claim) == statement_fields(ours or claim)
+    in_ledger = (
+        same
+        and ours is not None
+        and ours.method == rule.name
+        and not ours.limit
+        and statement_fields(claim) == statement_fields(ours)
+    )
     origin = "which is the ledger's" if in_ledger else "as the file states it"
     whose = "which is the built-in one" if same else "as the file states it"
     heading = [f"Claim {shown(claim.id)}, {origin}.", f"Method {shown(rule.name)}, {whose}:"]

@@ -130,7 +130,8 @@ def model(rule: Rule, graph: Graph, constant: frozenset[str]) -> Model:
     if len({draw.variable for draw in graph.draws}) != len(graph.draws):
         refuse("two of its draws have one name")
     (draw,) = rows
-    if draw.size is not op.ONE if draw.in_loop else draw.law is not Law.SUBSET:
+    is_covered = draw.size is op.ONE if draw.in_loop else draw.law is Law.SUBSET
+    if not is_covered:
         refuse("it must draw one row in each step, or rows without replacement in each round")
     sample = None if draw.in_loop else draw.variable
     row = op.ROW_AT(sample, op.INNER_STEP) if sample else draw.variable

@@ -29,7 +29,7 @@ MOST_BITS = 20_000
 _MOST_WRITTEN_BITS = 14_000
 """A node writes out its number, and Python refuses to for one that is much longer."""
 ONE: Polynomial = {(): fmpq(1)}
-_SHORT = 16
+MOST_WRITTEN_OUT = 16
 """The most terms of a sum, or factors of a power, that are written out."""
 _ORDER = attrgetter("digest")
 
@@ -121,7 +121,7 @@ def polynomial(node: Expr) -> Polynomial:
         return _difference(op.ZERO, *args)
     if kind is op.MULTIPLY:
         return reduce(times, map(polynomial, args))
-    if kind is op.POWER and (exponent := normal(args[1]).integer) in range(_SHORT + 1):
+    if kind is op.POWER and (exponent := normal(args[1]).integer) in range(MOST_WRITTEN_OUT + 1):
         if exponent == 2 and args[0].op is op.NORM:
             return polynomial(op.DOT(*args[0].args * 2))
         return reduce(times, [polynomial(args[0])] * (exponent or 0), ONE)
@@ -167,7 +167,7 @@ def _series(node: Expr) -> Polynomial:
     if not terms.is_plain(last):
         raise InputError("a sum must end at one number, which is not random")
     shift = polynomial(last).get((), fmpq(0))
-    offset = int(shift.p) if shift.q == 1 and abs(shift) <= _SHORT else 0
+    offset = int(shift.p) if shift.q == 1 and abs(shift) <= MOST_WRITTEN_OUT else 0
     base = normal(last - offset)
     whole = _atom(_with_normal_term(node, base)) if base is not op.ZERO else {}
     work.spend(abs(offset) * 10 * terms.distinct_parts(node))

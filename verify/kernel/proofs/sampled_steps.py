@@ -124,8 +124,10 @@ class Step:
             new = term(value, meanings)
             if kind == _MEAN:
                 return table(old, _MEAN) + self._hit * (new - table(old, _BATCH))
-            if kind == _BATCH or not hit:
-                return new if kind == _BATCH else table(old, _ROW)
+            if kind == _BATCH:
+                return new
+            if not hit:
+                return table(old, _ROW)
             if value.op is op.BATCH_GRADIENT and value.args[1] is rows:
                 new = _gradient(_ROW, term(value.args[0], meanings))
             return _undrawn(_ROW, new) if self._size is op.ONE else new
@@ -185,8 +187,9 @@ def numbers(stated: Statement, unknowns: Sequence[Expr]) -> dict[Expr, Expr]:
     equations = [test.args for test in tests if test.op is op.EQUAL]
     kappa, smoothness, convexity = (finite_sum.CONSTANTS[name] for name in ("kappa", "L", "mu"))
     values: dict[Expr, Expr] = {}
-    for _, (name, formula) in product(unknowns, equations):
-        name, formula = (convexity, smoothness / formula) if name is kappa else (name, formula)
+    equations = [(convexity, smoothness / b) if a is kappa else (a, b) for a, b in equations]
+    # One value may need another, so there is a pass for each unknown.
+    for name, formula in equations * len(unknowns):
         value = folded(formula.substitute({kappa: smoothness / convexity}).substitute(values))
         if name in unknowns and value.value is not None:
             values.setdefault(name, value)
@@ -223,5 +226,5 @@ def model(rule: Rule, stated: Statement, constant: frozenset[str]) -> Model:
         return {"lawful": step.lawful, "stepped": step.product(names["v"], names["w"])}
 
     facts = (*facts_of(rule, meanings, core), Known((), op.AT_MOST(1, T)))
-    properties = frozenset(["no loop", *["table"] * len(later.tables)])
+    properties = frozenset(["no loop", "table"] if later.tables else ["no loop"])
     return Model(core, meanings, properties, {}, facts, before_the_draw, own, derived)

@@ -67,12 +67,16 @@ class _Search:
         if self.branches > _MOST_BRANCHES or not (denied or self.effort == Effort.CASES):
             return None
         chosen = denied or self.next_or(known, ors)
-        if not (on := chosen.formula if chosen else self.next_sign(known) if signs else None):
+        if chosen:
+            on, cases = chosen.formula, chosen.formula.args
+        elif signs and (guess := self.next_sign(known)):
+            on, cases, signs = guess, (guess, without_not(guess, False)), signs - 1
+        else:
             return None
         branches, others = [], [held for held in ors if held is not chosen]
-        for case in on.args if chosen else (on, without_not(on, False)):
+        for case in cases:
             supposed = [Held(part, supposed=True) for part in conjuncts(case)]
-            found = self.branch(known.copy(), others, supposed, signs - (not chosen))
+            found = self.branch(known.copy(), others, supposed, signs)
             if not found or not rests_on(found, supposed):
                 return found
             branches.append(discharged(found, *supposed))
@@ -83,7 +87,8 @@ class _Search:
             return found
         roots.compare(known)
         before = None
-        while before != (before := len(ors)):
+        while len(ors) != before:  # Until `_propagate` drops no more of them.
+            before = len(ors)
             simplest = {held: known.simplest(held) for held in list(known.comparisons.values())}
             for held in simplest.values():
                 known.add(held)
