@@ -5,7 +5,7 @@ vacuous if at the last horizon it is not below the trivial D Σ‖g_t‖. The ex
 log regret on log T over the last two decades.
 
 A claim about a limit has a yardstick for its bound. It is contradicted if regret passes that with
-an exponent above 0.8, and supported if regret stays below it and is negative or has an exponent of
+an exponent above 0.8, and supported if regret ends below it and is negative or has an exponent of
 at most 0.6.
 """
 
@@ -120,12 +120,15 @@ def _compare(
     with np.errstate(all="ignore"):
         gap = gaps[:, None]
         far_end = {REGRET: evaluate(REGRET) + gap, BEST_LOSS: evaluate(BEST_LOSS) - gap}
-        far_sides = (
+        far_measured, far_bound = (
             statement.series(evaluate.given(far_end), side, count) if side.has(*far_end) else value
             for side, value in zip(sides, values, strict=True)
         )
-        far_excess = np.where(inside, excess_over(claim, *far_sides), np.nan)
+        far_excess = np.where(inside, excess_over(claim, far_measured, far_bound), np.nan)
         least, most = np.fmin(excess, far_excess), np.maximum(excess, far_excess)
+        if claim.equality:
+            # Sides that change order across the gap may be equal at the true regret.
+            least[(measured - bound) * (far_measured - far_bound) < 0] = 0
 
         # Rounding matters only to a claim that comes near its bound, or whose gap is to be weighed.
         rounding, factor = np.zeros(count), np.ones(count)

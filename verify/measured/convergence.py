@@ -22,7 +22,7 @@ from theory.errors import InputError
 from theory.expressions import operations as op
 from theory.expressions.evaluation import Evaluator
 from theory.expressions.operations import PARAMETER, ROUND
-from theory.ledger import LEDGER
+from theory.ledger import in_ledger
 from theory.methods.parameters import Settings
 from theory.methods.rule import Rule
 from theory.methods.traced import traced
@@ -141,7 +141,7 @@ def measure_gaps(
     marks = shown = checkpoints(rounds, problem.rows.dimension)
     # The ledger's claims have exact verdicts. A user's is held against every round, if they fit.
     fits = rounds * max(problem.rows.dimension, len(seeds)) <= _MAX_KEPT
-    if fits and any(claim.id not in LEDGER for claim in claims):
+    if fits and not all(map(in_ledger, claims)):
         marks = np.arange(1, rounds + 1)
     sizes = Sizes(method.graph(settings.readings), settings, problem.n, rounds)
     quantities = [claim.quantity for claim in claims]
@@ -227,7 +227,7 @@ def _outside(claim: Claim, problem: FiniteSum, method: Rule, settings: Settings)
     if claim.quantity == "squared_distance" and not problem.strong_convexity:
         return "it is about the distance to the optimum, and this sum may have many"
     # A user's bound may be meant for any sum. Theorems rest on the axioms of a smooth one.
-    if claim.id in LEDGER or claim.theorem:
+    if in_ledger(claim) or claim.theorem:
         if problem.l1:
             return "it is about a smooth sum, and this one has an l1 penalty"
         if problem.smoothness == np.inf:

@@ -149,6 +149,7 @@ def _compare(sample: Sample, bound: Array, equality: bool) -> tuple[Verdict, str
         if (where & tested).any():
             return Verdict.INCONCLUSIVE, reason, np.flatnonzero(where & tested)[-1]
     within = "sampling error" if equality else "the bound"
-    count = len(sample.rounds) - 1
-    when = "in every round" if count == sample.rounds[-1] else f"at {count:,} checkpoints"
+    count = np.count_nonzero(~np.isnan(bound))
+    some = f"at {count:,} checkpoints" if count > 1 else "at one checkpoint"
+    when = "in every round" if count == sample.rounds[-1] else some
     return Verdict.SUPPORTED, f"within {within} {when}", np.flatnonzero(tested)[-1]

@@ -286,3 +286,20 @@ def test_a_schedule_is_checked_past_the_expected_length_of_a_random_round():
     shared = {"rounds": 1, "runs": 50, "parameters": {"step": "where(t > 100, -1, 0.1)"}}
     with pytest.raises(optaudit.InputError, match="step is -1 at t = 101"):
         optaudit.converge("scsg", "mean", **shared)
+
+
+def gap_claim(name="own", **fields):
+    return optaudit.Claim(id=name, method="gd", quantity="gap", **fields)
+
+
+def test_rounds_outside_the_assumptions_are_not_said_to_be_within_the_bound():
+    late = gap_claim(bound="gap_0/100", assumptions={"it is late": "s > 25"})
+    result = optaudit.converge("gd", "mean", rounds=30, parameters={"step": 0.1}, claims=[late])
+    assert result.gaps[1] > result.gaps[0] / 100
+    assert result.findings["own"].reason.startswith("within the bound at 5 checkpoints")
+
+
+def test_a_users_claim_with_an_id_of_the_ledger_is_held_against_every_round():
+    spike = gap_claim("svrg/linear-rate", bound="where(s == 334, gap_0/1e6, gap_0)")
+    result = optaudit.converge("gd", "mean", rounds=1000, parameters={"step": 1e-3}, claims=[spike])
+    assert result.findings[spike.id].reason.startswith("broken from round 334")

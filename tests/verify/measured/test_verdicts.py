@@ -8,7 +8,14 @@ from hypothesis import strategies as st
 
 import optaudit
 from optaudit import Claim
+from theory.catalogue import find_rule
+from theory.expressions.evaluation import Evaluator
+from theory.methods.parameters import choose_settings
+from theory.settings import resolve
+from theory.settings.online import BEST_LOSS, REGRET
+from verify.measured.bounds import judge
 from verify.measured.cases import cases_for
+from verify.measured.measurable import CONSTANTS, measurable
 
 SQUARE_WAVE = "where(t % 200 < 100, x, -x)"
 
@@ -248,3 +255,14 @@ def test_a_claim_is_run_under_every_reading_that_it_covers(stated):
         cases = cases_for(Claim(id="one", **stated, **{limit: {"way": "down"}}))
         assert 2 * len(cases) == len(ruling.evidence)
         assert all(case.parameters == {"way": "down"} for case in cases)
+
+
+@pytest.mark.parametrize(("bound", "verdict"), [(11, "inconclusive"), (13, "contradicted")])
+def test_an_equality_is_not_contradicted_within_the_certified_gap(bound, verdict):
+    """The true regret lies between 10 and 12."""
+    claim = Claim(id="equal", method="ogd", bound=bound, equality=True)
+    ogd = find_rule("ogd")
+    statement = measurable(resolve(claim, ogd, {}), choose_settings(ogd, {}, ["t"]))
+    known = dict.fromkeys([*statement.magnitudes.values(), BEST_LOSS, CONSTANTS["trivial"]], 100)
+    known = {node: np.full((1, 1), value) for node, value in (known | {REGRET: 10}).items()}
+    assert judge(statement, Evaluator(known), np.ones(1), np.array([2.0])).verdict == verdict
