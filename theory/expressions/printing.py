@@ -171,8 +171,13 @@ class Text(Printer):
     def _product(self, a: Expr, b: Expr) -> Printed:
         after = self(b, Binding.PRODUCT)
         # A fraction gets a dot after it, so that a/b · c is not taken for a/(b c).
-        sign = " · " if a.op is op.DIVIDE or after[0].isdigit() else " "
+        sign = " · " if self._ends_in_fraction(a) or after[0].isdigit() else " "
         return _whole(f"{self(a, Binding.PRODUCT)}{sign}{after}", Binding.PRODUCT)
+
+    def _ends_in_fraction(self, node: Expr) -> bool:
+        if node.op is op.MULTIPLY:
+            return self._ends_in_fraction(node.args[-1])
+        return node.op is op.DIVIDE or (node.value is not None and "/" in self(node))
 
     def _power(self, a: Expr, b: Expr) -> Printed:
         exponent = "²" if b.value == 2 else f"^{self(b, Binding.ATOM)}"

@@ -30,14 +30,11 @@ def rule_markdown(rule: Traceable) -> str:
     readings = {name: choices[0] for name, choices in rule.readings.items()}
     defaults = ", ".join(inline(setting(name, value)) for name, value in rule.defaults.items())
     read = ", ".join(code(f"{name}={choice}") for name, choice in readings.items())
+    notes = [f"By default {defaults}."] if defaults else []
+    if read:
+        notes.append(f"It is read with {read}.")
     return markdown.paragraphs(
-        [
-            heading(rule.name, rule.summary),
-            update(rule, readings),
-            f"By default {defaults}. It is read with {read}."
-            if read
-            else f"By default {defaults}.",
-        ]
+        [heading(rule.name, rule.summary), update(rule, readings), " ".join(notes)]
     )
 
 

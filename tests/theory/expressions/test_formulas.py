@@ -13,7 +13,7 @@ from theory.errors import InputError
 from theory.expressions.evaluation import Evaluator
 from theory.expressions.formulas import parse_number
 from theory.expressions.operations import ROUND
-from theory.expressions.printing import written
+from theory.expressions.printing import readable, written
 from theory.settings.losses import LABEL, PREDICTION, loss_named
 
 PYTHON = {"sqrt": math.sqrt, "floor": math.floor, "where": lambda test, a, b: a if test else b}
@@ -124,3 +124,16 @@ def test_any_text_is_a_formula_or_a_clear_error():
 )
 def test_the_slope_at_a_kink_is_the_right_derivative(loss, slope):
     assert Evaluator({PREDICTION: 0.0, LABEL: 0.0})(loss_named(loss).slope) == slope
+
+
+@pytest.mark.parametrize(
+    ("formula", "text"),
+    [
+        ("a*(b/c)*d", "a b/c · d"),
+        ("1/3*a", "1/3 · a"),
+        ("a/b*c", "a/b · c"),
+        ("0.5*a*b", "0.5 a b"),
+    ],
+)
+def test_a_factor_after_a_fraction_is_not_taken_for_part_of_its_divisor(formula, text):
+    assert readable(parse_number(formula, "it", "abcd")) == text

@@ -144,3 +144,8 @@ def test_regret_is_that_of_the_points_played():
     result = optaudit.regret(schedule_free, "random", rounds=20)
     assert result.point == "iterate"
     assert "points played" in " ".join(repr(result).split())
+
+
+def test_a_rule_without_parameters_is_shown_without_defaults():
+    assert "By default" not in rule()(lambda g: -g)._repr_markdown_()
+    assert "By default" in rule(alpha=1)(lambda g, alpha: -alpha * g)._repr_markdown_()
