@@ -54,9 +54,9 @@ class Ruling(Evidence):
     @property
     def file(self) -> bytes | None:
         """What `recheck` takes, if the kernel has proved or refuted the claim."""
-        found = [search.file for search in self.searches if search.verdict == self.verdict]
         if not self.verdict.exact:
             return None
+        found = [search.file for search in self.searches if search.verdict == self.verdict]
         return encoded(found[0]) if found and found[0] else self.exact.file
 
     @property

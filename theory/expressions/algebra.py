@@ -35,7 +35,11 @@ def is_defined(node: Expr) -> bool:
     if node.op.role == Role.STATEMENT or not all(map(is_defined, node.args)):
         return False
     need = node.op.domain(*node.args) if node.op.domain else TRUE
-    return need is TRUE or is_positive(need.args[need.op is not op.UNEQUAL])
+    if need is TRUE:
+        return True
+    # A domain has one of the forms a ≠ 0, 0 < a and 0 ≤ a.
+    left, right = need.args
+    return is_positive(left if need.op is op.UNEQUAL else right)
 
 
 @_remembered
@@ -49,7 +53,7 @@ def folded(node: Expr, defined: bool = False) -> Expr:
 
 def _rebuilt(node: Expr, rewrite: Callable[[Expr], Expr], defined: bool = False) -> Expr:
     # In another round t need not be positive, so what is said of one stays as it is written.
-    kept = node.op in (op.AT, op.PREVIOUS)
+    kept = 1 if node.op in (op.AT, op.PREVIOUS) else 0
     new = node.with_args(*node.args[:kept], *map(rewrite, node.args[kept:]))
     # In total(0*g + 1), only g says how many terms there are.
     narrowed = any(a.shape < b.shape for a, b in zip(new.args, node.args, strict=True))
@@ -62,10 +66,8 @@ def _constant(node: Expr) -> Expr | None:
     values = [_TRUTHS.get(argument, argument.value) for argument in node.args]
     if node.op.role not in (Role.ARITHMETIC, Role.CONDITION) or None in values:
         return None
-    if (
-        sum(op.bits(argument.value) for argument in node.args if argument.value)
-        > _MOST_BITS_AT_ONCE
-    ):
+    bits = sum(op.bits(argument.value) for argument in node.args if argument.value)
+    if bits > _MOST_BITS_AT_ONCE:
         return None
     if node.op.meaning:
         found = folded(node.op.meaning(*node.args))

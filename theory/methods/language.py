@@ -17,7 +17,8 @@ from theory.expressions import operations as op
 from theory.expressions.terms import Rows, Term, Value
 from theory.methods.graph import Draw, Graph, Law, Loop
 
-_CLOCKS = (op.ROWS, op.OUTER_ROUND, op.ROUND, op.INNER_STEP)
+_FIXED_IN_A_ROUND = (op.ROWS, op.OUTER_ROUND)
+_CLOCKS = (*_FIXED_IN_A_ROUND, op.ROUND, op.INNER_STEP)
 
 
 def _number(value: Any) -> Expr:
@@ -179,7 +180,7 @@ def _locals(frame: FrameType) -> dict[str, Any]:
 
 def _is_worked_out(value: Expr) -> bool:
     """Whether it is more than a variable, a row, or a formula in the parameters and the draws."""
-    plain = all(v.op in (op.PARAMETER, op.DRAW) or v in _CLOCKS[:2] for v in value.variables)
+    plain = all(v.op in (op.PARAMETER, op.DRAW) or v in _FIXED_IN_A_ROUND for v in value.variables)
     costly = value.has(Role.STATEMENT) and value.op is not op.ROW_AT
     return bool(value.args) and (costly or not plain)
 

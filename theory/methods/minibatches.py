@@ -41,8 +41,8 @@ def _takes_only_f(rule: Rule) -> bool:
 def on_finite_sum(rule: Rule) -> Rule:
     """The rule with `g` and `loss` taken from `f`, for which it gains the parameter `batch`.
 
-    No theorem says what step an online rule needs here, so it gets 1/(4 L √t) unless its own is
-    a formula.
+    No theorem says what step an online rule needs here, so it gets 1/(4 L √t) unless its own names
+    L, or is also its step for regret.
     """
     if _takes_only_f(rule):
         return rule

@@ -2,7 +2,6 @@
 
 import inspect
 import pkgutil
-import sys
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -20,7 +19,7 @@ from theory.expressions.terms import Term
 from theory.methods.graph import ORACLES, SAMPLING
 from theory.methods.language import Objective
 from theory.methods.parameters import Requirement, choose_readings, positive_step
-from theory.methods.tracing import FINITE_SUM_INPUTS, INPUTS, Graph, places, trace
+from theory.methods.tracing import FINITE_SUM_INPUTS, INPUTS, Graph, places, trace, watching
 from theory.typeset.display import rule_markdown
 from theory.typeset.markdown import aligned
 from theory.typeset.mathematics import rule_lines
@@ -80,12 +79,8 @@ class Rule:
                 values = frame.f_locals
                 found.update({k: values[k].expr for k in own if isinstance(values.get(k), Term)})
 
-        before = sys.getprofile()
-        sys.setprofile(watch)
-        try:
+        with watching(watch):
             self.graph(readings)
-        finally:
-            sys.setprofile(before)
         return found
 
     def to_sympy(self, **readings: str) -> dict[str, Any]:

@@ -5,6 +5,8 @@ from theory.expressions import operations as op
 from theory.methods.graph import Graph, Law
 
 _READERS = (op.LOOKUP, op.TABLE_SUM, op.STORE)
+_TABLE_ARGUMENTS = dict.fromkeys(_READERS, (0,)) | {op.WHERE: (1, 2)}
+"""For each operation, the places at which it may be given a table."""
 
 
 def tables_of(graph: Graph) -> set[Expr]:
@@ -25,13 +27,12 @@ def check_tables(graph: Graph) -> None:
             raise ValueError("only a table, from f.table or in state, is indexed by rows or summed")
         if table.op is op.WHERE and table.args[0].shape > Shape.SCALAR:
             raise ValueError("one test must choose a whole table")
-    for node in op.TOGETHER(graph.step, graph.output or op.ZERO).args:
-        if node in tables:
-            raise ValueError("a table is no vector. Take table[i], f.sum(table) or f.mean(table)")
-    for node in list(graph.whole.parts())[:-1]:
-        as_tables = [0] if node.op in _READERS else [1, 2] if node.op is op.WHERE else []
-        if any(a in tables and k not in as_tables for k, a in enumerate(node.args)):
-            raise ValueError("a table is no vector. Take table[i], f.sum(table) or f.mean(table)")
+    used_as_vectors = {graph.step, graph.output}
+    for node in graph.whole.parts().keys() - {graph.whole}:
+        allowed = _TABLE_ARGUMENTS.get(node.op, ())
+        used_as_vectors.update(a for place, a in enumerate(node.args) if place not in allowed)
+    if used_as_vectors & tables:
+        raise ValueError("a table is no vector. Take table[i], f.sum(table) or f.mean(table)")
     for entry, new in graph.sources:
         others = [part for part in versions(new) if part.op is entry.op and part is not entry]
         if entry in tables and others:

@@ -4,7 +4,8 @@ import inspect
 import re
 import sys
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import lru_cache
 from types import FrameType
@@ -73,11 +74,12 @@ def trace(function: Callable[..., Any], arguments: Mapping[str, Any]) -> Graph:
 def _said(error: Exception) -> str:
     """The error's message, in the words of the manual."""
     classes = re.compile(rf"(?:'|type )({'|'.join(_USES)})\b'?(?: object)?")
-    if not (
-        isinstance(error, AttributeError | TypeError) and (first := classes.search(str(error)))
-    ):
+    first = classes.search(str(error))
+    if not (first and isinstance(error, AttributeError | TypeError)):
         return str(error)
-    return f"{classes.sub(lambda found: _USES[found[1]][0], str(error))}. {_USES[first[1]][1]}"
+    reworded = classes.sub(lambda found: _USES[found[1]][0], str(error))
+    _, advice = _USES[first[1]]
+    return f"{reworded}. {advice}"
 
 
 @lru_cache(maxsize=256)
@@ -116,13 +118,20 @@ def places(
         elif event == "return" and frame.f_code is function.__code__:
             found["step"] = frame.f_code.co_filename, frame.f_lineno
 
+    with watching(watch):
+        trace(function, arguments)
+    return found
+
+
+@contextmanager
+def watching(watch: Callable[[FrameType, str, Any], None]) -> Iterator[None]:
+    """Within it, `watch` is told of every call and return."""
     before = sys.getprofile()
     sys.setprofile(watch)
     try:
-        trace(function, arguments)
+        yield
     finally:
         sys.setprofile(before)
-    return found
 
 
 def locate(error: Exception, filename: str, default_line: int) -> str:

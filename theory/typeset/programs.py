@@ -49,7 +49,7 @@ class _Box:
         """A line for each new value, after those that it uses. `old` and `when` are subscripts."""
         values = {op.LOCAL.named(k.label, k.shape): value for k, value in new.items()}
         subscripts = dict(old) | {
-            name: when * (k in old) for name, k in zip(values, new, strict=True)
+            name: when if k in old else "" for name, k in zip(values, new, strict=True)
         }
         whole = op.TOGETHER(*values.values())
         taken = {variable.label for variable in (*values, *whole.variables)}

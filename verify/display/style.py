@@ -29,7 +29,8 @@ class Look:
     def shade(self, label: str, place: int, count: int) -> "Look":
         """One of several settings of this method, from light to dark."""
         tone, colour = 1 - 2 * place / max(count - 1, 1), np.array(to_rgb(self.colour))
-        mixed = colour + 0.5 * abs(tone) * ((tone > 0) - colour)
+        white_or_black = 1 if tone > 0 else 0
+        mixed = colour + 0.5 * abs(tone) * (white_or_black - colour)
         return replace(self, label=label, colour=to_hex(tuple(mixed)), marker="s^vP"[place % 4])
 
 

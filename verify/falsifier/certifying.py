@@ -167,10 +167,9 @@ def _outward(value: Interval) -> Ends:
         with suppress(ArithmeticError, ValueError):
             mantissa, exponent = map(int, end.man_exp())
             if abs(exponent) > 2000:
-                mantissa, exponent = (
-                    (mantissa > 0) - (mantissa < 0),
-                    int(math.copysign(2000, exponent)),
-                )
+                # Far outside the context's range, only the two signs decide how it rounds.
+                mantissa = (mantissa > 0) - (mantissa < 0)
+                exponent = 2000 if exponent > 0 else -2000
             context = Context(10, rounding, Emin=-80, Emax=80)
             text = str(context.divide(mantissa << max(exponent, 0), 1 << max(-exponent, 0)))
         ends.append(text)

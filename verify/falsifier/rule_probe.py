@@ -131,10 +131,8 @@ class _Runs:
             self._trends = list(map(trend_of, zip(*readings, strict=True)))
         for part, trend in zip(state, self._trends, strict=True):
             part += trend.after(part, self._forwarded)
-        self._ahead, self._forwarded = (
-            self._ahead + FAST_FORWARDS[self._forwarded],
-            self._forwarded + 1,
-        )
+        self._ahead += FAST_FORWARDS[self._forwarded]
+        self._forwarded += 1
 
     def answer(self) -> float:
         return float(self._state[0][0, 0])

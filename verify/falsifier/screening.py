@@ -226,7 +226,9 @@ def screen(probe: Probe, patterns: Sequence[Pattern], budget: Budget) -> Screeni
         was_wrong = was_wrong | ((drift > 0) & (rounds >= 4 * periods))
         cleared = judged & (((drift <= 0) & ~rising) | fading)
         going = np.flatnonzero(~(broken | cleared))
-        room = 0 if rounds >= limit else len(going) if rounds < LEAST_ROUNDS else _CROWD // rounds
+        room = len(going) if rounds < LEAST_ROUNDS else _CROWD // rounds
+        if rounds >= limit:
+            room = 0
         order = going[np.argsort(needed[going], kind="stable")]
         going, dropped = np.sort(order[:room]), order[room:]
         found.overflowed += int(broken.sum())

@@ -66,7 +66,9 @@ def _pull(probe: Probe) -> int:
         wall = np.array([side / 100])
         with suppress(Fault):
             runs = probe.start([line((0, 1))], probe.schedule, wall)
-            outwards += side * bool(side * runs.play(64, wall, wall)[0].sum() > 0)
+            moves, _ = runs.play(64, wall, wall)
+            if side * moves.sum() > 0:
+                outwards += side
     return outwards
 
 

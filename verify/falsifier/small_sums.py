@@ -3,8 +3,9 @@
 The kernel's own arithmetic decides each sum, so whatever is found has a certificate.
 
 Up to twelve sums are tried: three patterns of curvature, with the three least numbers of rows that
-the parameters allow, and with 10. An irrational parameter is rounded to six digits. The method must
-be linear in its vectors, have no geometric draw, and have rounds that become all alike within 256.
+the parameters allow, and with 10. A bound is tried from three starts on each. An irrational
+parameter is rounded to six digits. The method must be linear in its vectors, have no geometric
+draw, and have rounds that become all alike within 256.
 """
 
 import math
@@ -68,7 +69,7 @@ class Found:
 class Outcome:
     found: Found | None
     converged: tuple[QuadraticSum, ...]
-    """The sums on which the claim surely holds."""
+    """The sums on which the gap surely tends to 0, or, for a bound, no breach was found."""
     obstacle: str
     """Why the first sum that was not decided was not."""
 

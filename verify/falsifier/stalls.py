@@ -113,7 +113,7 @@ def _failure(
     early, late = gaps[is_early].mean(), gaps[is_late].mean()
     if not late < _BLOWN_UP * first:
         return None if late < early else ("divergence", None)
-    is_level = _LEVEL * early <= late and _SETTLED * abs(late - early) <= max(abs(first - late), 0)
+    is_level = _LEVEL * early <= late and _SETTLED * abs(late - early) <= abs(first - late)
     # Around a high floor the gap is as rough as it is high, and the start says nothing.
     is_high = _LEVEL * early <= late <= early / _LEVEL and late > 2 * first
     if not (is_level or is_high) or late < _ABOVE_ROUNDING * resolution(problem, 1.0):

@@ -29,7 +29,7 @@ class Trend:
 
     def after(self, now: Array, stage: int) -> Array:
         """The change in the fast-forward of this number. What is running down stops at 0."""
-        change = self.rate * FAST_FORWARDS[stage] + self.settling * (stage == 0)
+        change = self.rate * FAST_FORWARDS[stage] + (self.settling if stage == 0 else 0)
         return np.asarray(np.where((now + change) * now < 0, -now, change))
 
 

@@ -177,9 +177,9 @@ def measure_gaps(
     step = PARAMETER.named(method.step_name) if method.step_name else 1 / finite_sum.CONSTANTS["L"]
     clocks = {ROUND: times, op.OUTER_ROUND: np.searchsorted(steps_so_far, times).astype(float)}
     steps = np.broadcast_to(evaluate.given(clocks)(step), len(times))
-    # The largest step counts. A schedule that dies away leaves a real gap, and not rounding.
     diverged_at = int(min(ends)) if min(ends) < np.inf else None
     closest, iterate = (problem.start, None) if diverged_at else iterates[0]
+    # The largest step counts. A schedule that dies away leaves a real gap, and not rounding.
     if problem.convex:
         finest = resolution(problem, float(steps.max()))
         late = problem.optimum + table[:, [len(reached) // 2, -1]].mean(axis=0)
@@ -212,10 +212,8 @@ def measure_gaps(
             found = replace(found, measured=found.measured[kept], bound=found.bound[kept])
         return before_overflow(found, trend.summary) if diverged_at else found
 
-    findings, objective = (
-        tuple(map(finding_of, statements)),
-        None if diverged_at else float(late[1]),
-    )
+    findings = tuple(map(finding_of, statements))
+    objective = None if diverged_at else float(late[1])
     series = reached[kept], table[:, kept], cost[kept]
     return Descents(*series, iterate, finest, trend, findings, diverged_at, objective)
 

@@ -99,10 +99,8 @@ def judge(statement: Measurable, evaluate: Evaluator, sample: Sample, trend: Tre
     name = claim.quantity.replace("_", " ")
     reason += f": the mean {name} is {mean[last]:.4g} against {bound[last]:.4g}"
     reason += f" in round {sample.rounds[last]:,.0f}"
-    floors = (
-        [None] if statement.floor is None else statement.series(evaluate, statement.floor, count)
-    )
-    return Finding(verdict, reason, claim, mean, bound, ratio, floor=floors[-1])
+    floor = statement.series(evaluate, statement.floor, count)[-1] if statement.floor else None
+    return Finding(verdict, reason, claim, mean, bound, ratio, floor=floor)
 
 
 def _limit(sample: Sample, trend: Trend, yardstick: float) -> tuple[Verdict, str]:

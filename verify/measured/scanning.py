@@ -109,7 +109,9 @@ class Scan:
         excess = excess_over(statement.claim, measured, bound)
         share = excess / (np.abs(measured) + np.abs(bound))
         close = np.flatnonzero(inside & (share > _CLOSE))
-        for name, values in {"excess": excess, "share": share}.items() if len(close) else ():
+        if not len(close):
+            return
+        for name, values in {"excess": excess, "share": share}.items():
             key, top = (statement.claim.id, name), close[values[close].argmax()]
             found = (float(values[top]), int(rounds[top]))
             self._closest[key] = max(self._closest.get(key, found), found)
