@@ -61,8 +61,8 @@ def test_a_rule_without_a_step_runs_as_written():
     np.testing.assert_allclose(whole.iterate, dog_by_hand(of_all_rows, 30, d), rtol=1e-9)
     for result in (online, whole):
         assert "alpha" not in result.to_json()["parameters"]
-        assert "derived" not in repr(result)
-    assert "derived" in repr(optaudit.regret("ogd", rounds=10, **data)).splitlines()[0]
+        assert "default step" not in repr(result)
+    assert "default step" in repr(optaudit.regret("ogd", rounds=10, **data)).splitlines()[0]
 
 
 def test_it_trains_as_written_and_lr_scales_it():
