@@ -144,6 +144,13 @@ def test_a_claim_shows_its_assumptions_and_its_caveat():
         assert all(part in text for part in (claim.statement, claim.caveat, *claim.assumptions))
 
 
+def test_a_claim_about_smooth_functions_shows_the_parameters_that_it_is_about():
+    claim = optaudit.Claim(
+        id="mine", method="gd", on="convex", bound="L*R**2/T", parameters={"step": "1/(2*L)"}
+    )
+    assert "step=1/(2*L)" in words(claim._repr_markdown_())
+
+
 def test_every_step_has_a_row_and_only_invalid_ones_are_marked(proofs):
     for found in proofs.values():
         (entry,) = found.to_json()["claims"]

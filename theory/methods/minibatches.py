@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from theory.errors import InputError
 from theory.expressions import operations as op
-from theory.expressions.formulas import parse, parse_number
+from theory.expressions.formulas import parse_number
 from theory.expressions.terms import Term
 from theory.methods.graph import Draw, Graph, Law
 from theory.methods.parameters import every_reading, whole
@@ -41,8 +41,8 @@ def _takes_only_f(rule: Rule) -> bool:
 def on_finite_sum(rule: Rule) -> Rule:
     """The rule with `g` and `loss` taken from `f`, for which it gains the parameter `batch`.
 
-    No theorem says what step an online rule needs here, so it gets 1/(4 L √t) unless its own names
-    L, or is also its step for regret.
+    No theorem says what step an online rule needs here, so it gets 1/(4 L √t) unless its own is a
+    formula.
     """
     if _takes_only_f(rule):
         return rule
@@ -51,9 +51,7 @@ def on_finite_sum(rule: Rule) -> Rule:
             f"{rule.name} cannot run on a finite sum: `batch` names the mini-batch size"
         )
     defaults = {"batch": rule.converge_batch, **rule.defaults}
-    step = rule.defaults.get("alpha", 0)
-    suits = rule.regret_step is step or parse(step, "alpha").has(op.NAME.named("L"))
-    if rule.has_step and not suits:
+    if rule.has_step and not isinstance(rule.defaults["alpha"], Term | str):
         defaults["alpha"] = Term(parse_number("1/(4*L*sqrt(t))", "alpha", "Lt"))
     requirements = (whole("batch", "n"), *rule.requirements)
     head = rule.name, rule.function, defaults, rule.readings, requirements

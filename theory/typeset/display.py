@@ -56,6 +56,8 @@ def claim_markdown(claim: Stated) -> str:
     assumed = [
         f"- {literal(words)}: {formula(test, latex)}" for words, test in claim.assumptions.items()
     ]
+    if claim.smooth:
+        assumed += [f"- it is run with {code(f'{k}={v}')}" for k, v in claim.parameters.items()]
     assumed += [f"- it is read with {code(f'{k}={v}')}" for k, v in claim.readings.items()]
     return markdown.paragraphs(
         [

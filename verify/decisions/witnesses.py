@@ -170,8 +170,7 @@ class WorstFunction:
 
     def __init__(self, statement: Statement, example: Example) -> None:
         run = SmoothRun(statement, example.problem, example.known, example.horizon)
-        curvatures = smooth.LEAST_CURVATURE[statement.setting.name], smooth.L
-        self.least_curvature, self.L = (float(floats(run.at_the_end(c))) for c in curvatures)
+        self.least_curvature, self.L = (float(floats(c)) for c in run.curvatures())
         known = {variable: floats(value) for variable, value in example.known.items()}
         self.horizon, self.start = example.horizon, known[op.ITERATE]
         self.optimum = known.get(smooth.OPTIMUM)

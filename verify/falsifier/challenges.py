@@ -66,6 +66,8 @@ def weigh(
     assert found.confirmation
     claim, certificate = replay.claim, _with_settings(found, settings)
     words = f"on the falsifier's gradients {found.confirmation.pattern}, regret grows linearly"
+    if not certificate and "alpha" in settings.values:
+        words += " with the falsifier's steps"
     if certificate and not claim.limit and (stated := accepted(_against(claim, certificate))):
         slower = recheck_content(stated).reason.rpartition(", while ")[2].removesuffix(".")
         return Attempt(NAME, f"{words} for ever, and {slower}", Verdict.REFUTED, stated)

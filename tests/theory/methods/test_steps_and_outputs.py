@@ -65,6 +65,16 @@ def test_a_rule_without_a_step_runs_as_written():
     assert "default step" in repr(optaudit.regret("ogd", rounds=10, **data)).splitlines()[0]
 
 
+def test_a_step_that_is_a_formula_stays_on_a_finite_sum_whatever_its_step_for_regret():
+    ends = [
+        optaudit.converge(
+            rule(alpha="0.01/t", **more)(lambda g, alpha: -alpha * g), "ridge", rounds=3
+        ).iterate
+        for more in ({}, {"regret_step": "D/(G*sqrt(t))"})
+    ]
+    np.testing.assert_array_equal(*ends)
+
+
 def test_it_trains_as_written_and_lr_scales_it():
     def trained(steps, **options):
         x = torch.zeros(FEATURES.shape[1], dtype=torch.float64, requires_grad=True)

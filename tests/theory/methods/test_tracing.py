@@ -151,12 +151,12 @@ def test_a_users_rule_does_not_inherit_claims_by_its_name():
     assert optaudit.regret(impostor, "random", rounds=100).findings == {}
 
 
-def test_values_schedules_losses_and_domains_compile_nothing():
+def test_values_schedules_losses_and_radii_compile_nothing():
     optaudit.regret("sgdmnorm", "random", rounds=10)
     before = cache._load.cache_info().misses
-    optaudit.regret("sgdmnorm", "three-cycle", rounds=10, parameters={"alpha": 2, "beta": "0.5**t"})
+    optaudit.regret("sgdmnorm", "random", rounds=10, parameters={"alpha": 2, "beta": "0.5**t"})
     optaudit.regret(
-        "sgdmnorm", "drifting", loss="hinge", domain="box", rounds=10, parameters={"eps": 0}
+        "sgdmnorm", "drifting", loss="hinge", radius=3, rounds=10, parameters={"eps": 0}
     )
     assert cache._load.cache_info().misses == before
 
