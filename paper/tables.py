@@ -1,5 +1,6 @@
 """A table of computed values, as LaTeX, CSV and HTML."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -91,7 +92,9 @@ class Table:
             return floated("table", captioned(name, caption), r"\smallskip", size, *rows)
         first = [captioned(name, caption) + r"\\", *head, r"\endfirsthead"]
         others = [*head, r"\endhead", r"\bottomrule", r"\endfoot"]
-        spaced = [rf"{row} \addlinespace[2pt]" for row in body]
+        # A line may end at the slash of a claim's id.
+        wrapping = (re.sub(r"(?<=\w\w)/(?=[a-z]{2})", r"/\\allowbreak ", row) for row in body)
+        spaced = [rf"{row} \addlinespace[2pt]" for row in wrapping]
         start = rf"{{{size}\setlength{{\LTcapwidth}}{{\linewidth}}\begin{{longtable}}{{{kinds}}}"
         return "\n".join([start, *first, *others, *spaced, r"\end{longtable}}", ""])
 

@@ -42,7 +42,7 @@ def test_converge_prints_one_json_object(tmp_path):
     "command", ["regret sgdm --losses random --rounds 50", "converge bsug --problem ridge"]
 )
 def test_the_printed_parameters_repeat_the_run(command):
-    assert "step derived" in " ".join(run(command)[1].split())
+    assert "the default step" in " ".join(run(command)[1].split())
     found = json.loads(run(f"{command} --json")[1])
     settings = " ".join(f"--set '{name}={value}'" for name, value in found["parameters"].items())
     assert json.loads(run(f"{command} {settings} --json")[1]) == found
