@@ -22,7 +22,7 @@ ROOT = Path(__file__).parents[2]
 
 FORMATS = """
     verify/kernel/proofs/files verify/kernel/subject verify/kernel/stated_rules
-    verify/kernel/stated_programs verify/kernel/drift verify/kernel/periodic verify/kernel/growth
+    verify/kernel/drift verify/kernel/periodic verify/kernel/growth
     verify/kernel/common_minimiser verify/kernel/noise_floor verify/kernel/expected_gap
     verify/kernel/moments verify/kernel/equal_curvatures verify/kernel/interpolation
     verify/kernel/lines verify/kernel/long_runs/__init__ verify/kernel/long_runs/quadratics
