@@ -72,6 +72,16 @@ def seconds(name, steps, device):
     return [time / calls for time in side_by_side(list(map(run, steps)), 5)]
 
 
+def bare_passes(name, device):
+    """The memory traffic that the method cannot avoid, on one flat tensor: the gradient is read
+    for its norm, and only then can the momentum and the weights be read and written."""
+    size = sum(value.numel() for value, _ in weights(name))
+    flat = nn.Parameter(torch.randn(size, device=device))
+    flat.grad = torch.randn_like(flat)
+    update = torch.optim.SGD([flat], lr=1e-6, momentum=0.9, fused=True)
+    return lambda: (flat.grad @ flat.grad, update.step())
+
+
 def sgdmnorm_row(name, device):
     ours = SGDMNorm(with_gradients(name, device), lr=1e-6)
     params = with_gradients(name, device)
@@ -84,8 +94,8 @@ def sgdmnorm_row(name, device):
 
         return step
 
-    steps = [ours.step, clipped(True), clipped(False), stock.step]
-    own, *clipping, alone = seconds(name, steps, device)
+    steps = [ours.step, clipped(True), clipped(False), stock.step, bare_passes(name, device)]
+    own, *clipping, alone, least = seconds(name, steps, device)
     # The gradient never changes, so e nears its norm from below and l stays 1.
     (group,) = ours.param_groups
     norm = nn.utils.get_total_norm([p.grad.double() for p in params]).item()
@@ -95,7 +105,7 @@ def sgdmnorm_row(name, device):
     theirs = [stock.state[p]["momentum_buffer"] for p in params]
     torch.testing.assert_close(momenta, theirs, rtol=1e-4, atol=1e-6)
     size = f"{sum(map(torch.numel, params)):,} in {len(params)}"
-    return [name, size, *cells(own, min(clipping), alone)]
+    return [name, size, *cells(own, min(clipping), alone, least)]
 
 
 def adam_row(name, device):
@@ -117,7 +127,7 @@ def cells(own, *peers):
 def main(devices=()):
     for device in devices or ["cpu", *["cuda"] * torch.cuda.is_available()]:
         headers = [f"On {device}", "Weights in tensors", "SGDMNorm, µs"]
-        headers += ["Clip and fused SGD, µs", "Fused SGD, µs"]
+        headers += ["Clip and fused SGD, µs", "Fused SGD, µs", "Two bare passes, µs"]
         print_table(headers, (sgdmnorm_row(name, device) for name in SHAPES))
         headers = [f"On {device}", "The rule adam, µs", "torch.optim.Adam, µs", "Fused Adam, µs"]
         print_table(headers, (adam_row(name, device) for name in SHAPES))
