@@ -1,7 +1,9 @@
 """The losses so far, in as little memory as their sum allows."""
 
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
+from itertools import pairwise
 
 import numpy as np
 
@@ -16,38 +18,45 @@ MAX_STORED = 100_000_000
 """The most numbers, rounds × (dimension + 2), that are kept of a sequence that does not repeat."""
 MAX_FACTORED = 5_000
 """The largest dimension in which squared losses are folded into a triangular factor."""
-_PARTS = 32
-"""A cycle's sums are kept in so many parts, so that no horizon has to read more than one again."""
+_PART = 2**15
+"""The most rows that are summed at once, which limits rounding."""
+_WORTH_A_THREAD = 2**17
+"""So many features take longer to read than to hand to a helper."""
 
 
 class _CycleSum:
-    """A sum over the first rounds of a cycle, from a function that sums over some rows."""
+    """A sum over the rounds up to each horizon, from a function that sums over some rows.
 
-    def __init__(self, cycle: Rows, total: Callable[[Rows], Array]) -> None:
+    It reads each row of the cycle once.
+    """
+
+    def __init__(
+        self, cycle: Rows, total: Callable[[Rows], Array], horizons: Sequence[int]
+    ) -> None:
         self._cycle, self._total = cycle, total
-        self._size = max(len(cycle) // _PARTS, 1024)
-        self._before = [np.zeros(())]
+        self._following = dict(pairwise(horizons))
+        self._ends = deque(sorted({len(cycle), *(horizon % len(cycle) for horizon in horizons)}))
+        self._sums, self._read = {0: np.zeros(())}, 0
         self._ahead: Future[None] | None = None
 
-    def __call__(self, rounds: int) -> Array:
+    def __call__(self, horizon: int) -> Array:
         if self._ahead:
             self._ahead.result()
-        self._reach(rounds)
-        # The next horizon is at most about twice as far, and a helper can read up to it meanwhile.
-        if len(self._before) * self._size <= min(2 * rounds, len(self._cycle)):
-            self._ahead = helper().submit(self._reach, 2 * rounds)
-        passes, extra = divmod(rounds, len(self._cycle))
-        return self._first(extra) + (passes * self._first(len(self._cycle)) if passes else 0)
+        self._reach(horizon)
+        # A helper can read up to the next horizon while the run plays on.
+        following = min(self._following.get(horizon, 0), len(self._cycle))
+        if (following - self._read) * self._cycle.dimension >= _WORTH_A_THREAD:
+            self._ahead = helper().submit(self._reach, following)
+        passes, extra = divmod(horizon, len(self._cycle))
+        return self._sums[extra] + (passes * self._sums[len(self._cycle)] if passes else 0)
 
     def _reach(self, rounds: int) -> None:
         with np.errstate(all="ignore"):
-            while (end := len(self._before) * self._size) <= min(rounds, len(self._cycle)):
-                part = self._total(self._cycle[end - self._size : end])
-                self._before.append(self._before[-1] + part)
-
-    def _first(self, count: int) -> Array:
-        part = count // self._size
-        return self._before[part] + self._total(self._cycle[part * self._size : count])
+            while self._ends and self._ends[0] <= rounds:
+                end = self._ends.popleft()
+                cuts = [*range(self._read, end, _PART), end]
+                parts = (self._total(self._cycle[first:last]) for first, last in pairwise(cuts))
+                self._sums[end], self._read = sum(parts, self._sums[self._read]), end
 
 
 def _slope(rows: Rows) -> Array:
@@ -62,12 +71,13 @@ class History:
     factor. Any other loss needs every row.
     """
 
-    def __init__(self, sequence: LossSequence, rounds: int) -> None:
+    def __init__(self, sequence: LossSequence, horizons: Sequence[int]) -> None:
+        """It may be asked for its rows, or for the comparator's loss, only at the horizons."""
         self._cycle, self._loss = sequence.cycle, sequence.loss
         self._sequence = sequence
         if self._cycle is not None:
-            self._slopes = _CycleSum(self._cycle, _slope)
-            self._paid = _CycleSum(self._cycle, self._at_comparator)
+            self._slopes = _CycleSum(self._cycle, _slope, horizons)
+            self._paid = _CycleSum(self._cycle, self._at_comparator, horizons)
         self._blocks: list[Rows] = []
         self._rounds = self._held = 0
         width = sequence.dimension + 2
@@ -75,7 +85,7 @@ class History:
         self._folds = self._loss == LOSSES["linear"] or (
             self._loss == LOSSES["squared"] and width <= MAX_FACTORED
         )
-        if self._cycle is None and not self._folds and rounds * width > MAX_STORED:
+        if self._cycle is None and not self._folds and horizons[-1] * width > MAX_STORED:
             raise InputError(
                 f"the comparator needs every {self._loss.name} loss of a sequence that does "
                 f"not repeat, so in dimension {sequence.dimension:,} rounds may be at most "

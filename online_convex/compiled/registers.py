@@ -66,10 +66,11 @@ class Registers:
         level, row = self._slots[node]
         return np.atleast_2d(self._levels[level][row])[: len(self.x)]
 
-    def logged(self, node: Expr, log: Array) -> Array:
-        """The same, with a column for each row of `log`, which holds copies of the buffer."""
-        level, row = self._slots[node]
-        return np.atleast_2d(self._by_level(log.T)[level][row])[: len(self.x)]
+    def rows(self, node: Expr) -> slice:
+        """Where it is in the buffer."""
+        view = self[node]
+        first = (view.ctypes.data - self.buffer.ctypes.data) // self.buffer.strides[0]
+        return slice(first, first + len(view))
 
     def spread(self, node: Expr, values: Array) -> Array:
         """Values that belong to a node, with each tensor's repeated for all its coordinates."""

@@ -36,6 +36,8 @@ _FOLDS: dict[Operation, Callable[[Expr, Expr], Expr]] = {
     op.LEAST: op.MINIMUM,
     op.LAST: lambda so_far, term: term,
 }
+EMPTY = {op.SUM: 0.0, op.PEAK: -np.inf, op.LEAST: np.inf, op.LAST: 0.0}
+"""Each kind of statistic before the first round."""
 
 _INPUTS = {
     op.ITERATE: Place("x[j]", Shape.VECTOR),

@@ -7,9 +7,10 @@ import numpy as np
 
 from online_convex.compiled.rounds import features_for_loop
 from online_convex.data.rows import Rows
-from online_convex.jobs.parallel import Advance, helper
+from online_convex.jobs.parallel import Advance
 from online_convex.problems.sequences import LossSequence
 from online_convex.simulator.player import Player, Stretch
+from online_convex.simulator.schedules import Window
 
 _CACHED = 2**19
 """About how many features fit in the processor's cache."""
@@ -36,15 +37,21 @@ def play(
     if all(player.gathers for player in players):
         # A stretch still makes a few passes over all coordinates, which its rounds must outweigh.
         turn = longest = max(2**15, min(sequence.dimension // 4, 2**18))
-    stretches, ends = _stretches(sequence, horizons, seed, longest), set(horizons)
-    following = next(stretches, None)
-    while following:
-        stretch, following = following, next(stretches, None)
+    ends = set(horizons)
+
+    def window(before: int) -> Window:
+        return Window(before, min(longest, horizons[-1] - before))
+
+    for stretch in _stretches(sequence, horizons, seed, longest):
+        if not (played := players[0].rounds) % longest:
+            opened, coming = window(played), window(played + longest)
+            for player in players:
+                player.timetable.open(opened)
+            # A lone run leaves a core idle, which can prepare its next window.
+            if len(players) == 1 and coming.count >= _WORTH_A_THREAD:
+                players[0].timetable.look_ahead(coming)
         for player in players:
-            player.begin(stretch)
-        # A lone run leaves a core idle, which can prepare its next stretch.
-        if len(players) == 1 and following and following.count >= _WORTH_A_THREAD:
-            players[0].look_ahead(stretch, following.count, helper())
+            player.begin()
         for first in range(0, stretch.count, turn):
             for player in players:
                 player.play(stretch, first, min(first + turn, stretch.count))
@@ -55,8 +62,8 @@ def play(
         if not players:
             return
         if record is not None:
-            played = slice(stretch.row, stretch.row + stretch.count)
-            record(sequence.cycle or stretch.rows[played], stretch.count)
+            met = slice(stretch.row, stretch.row + stretch.count)
+            record(sequence.cycle or stretch.rows[met], stretch.count)
         if players[0].rounds in ends:
             yield players[0].rounds
 
@@ -64,7 +71,7 @@ def play(
 def _stretches(
     sequence: LossSequence, horizons: Sequence[int], seed: np.random.SeedSequence, longest: int
 ) -> Iterator[Stretch]:
-    """The rounds, cut at each horizon and at the end of each block of rows."""
+    """The rounds, cut at each horizon, each multiple of `longest` and the end of each block."""
     blocks = sequence.blocks(seed) if sequence.cycle is None else repeat(sequence.cycle)
     played = offset = left = 0
     for horizon in horizons:
@@ -74,6 +81,6 @@ def _stretches(
                 left = len(block) if sequence.cycle is None else horizons[-1]
                 chosen = block.labels if sequence.adversary is None else block.labels.copy()
                 arrays = (features_for_loop(block), block.labels, block.weights, chosen)
-            count = min(horizon - played, left, longest)
+            count = min(horizon - played, left, longest - played % longest)
             yield Stretch(Rows(block.features, chosen, block.weights), arrays, offset, count)
             played, offset, left = played + count, offset + count, left - count

@@ -1,6 +1,7 @@
 """The values of a method's parameters over a stretch of rounds, checked against their ranges."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,9 +11,25 @@ from online_convex.data.rows import Array
 from theory.errors import InputError
 from theory.expressions import Expr
 from theory.expressions.algebra import separated
-from theory.expressions.evaluation import Evaluator, approximate
+from theory.expressions.evaluation import Evaluator
 from theory.expressions.operations import BUILT_IN, ONE, OUTER_ROUND, PARAMETER, ROUND, SIDE_BY_SIDE
 from theory.methods.parameters import Settings, positive_step
+
+_POSITIVE_STEP = positive_step("alpha")
+
+
+class Window:
+    """Consecutive rounds, whose schedules are evaluated together."""
+
+    def __init__(self, before: int, count: int) -> None:
+        self.before, self.count = before, count
+        self._found: dict[Hashable, Any] = {}
+
+    def once(self, key: Hashable, work: Callable[[], Any]) -> Any:
+        """What the work gives. Of the runs that ask under one key, only the first does it."""
+        if key not in self._found:
+            self._found[key] = work()
+        return self._found[key]
 
 
 class Schedules:
@@ -30,12 +47,13 @@ class Schedules:
         self._varying = {k for k, value in settings.values.items() if value.has(ROUND, OUTER_ROUND)}
         if any(value.has(OUTER_ROUND) for value in settings.values.values()):
             last = 1  # Which round a step falls in is known only as the run goes.
-        self._ends = _extreme_steps(settings)
+        self._step = _factors_of_the_step(settings)
         self._checked = min(last, 4096)
         sample = np.arange(1.0, self._checked + 1)
         if last > 4096:
             sample = np.concatenate([sample, np.geomspace(4096, last, 256).round()])
-        self._check(self.at(sample), set(settings.values))
+        evaluate = self.at(sample)
+        self._check(evaluate, set(settings.values), self._has_sound_steps(evaluate))
 
     def at(self, rounds: Array) -> Evaluator:
         return Evaluator({**self._known, ROUND: rounds})
@@ -52,12 +70,28 @@ class Schedules:
         node = node.substitute({k: v for k, v in values.items() if v.has(SIDE_BY_SIDE)})
         return separated(node, lambda part: not part.has(SIDE_BY_SIDE))
 
-    def over(self, first: int, count: int) -> Evaluator:
-        """An evaluator for rounds `first` to `first + count - 1`."""
-        evaluate = self.at(np.arange(float(first), first + count))
-        if first + count - 1 > self._checked:
-            self._check(evaluate.given(self._ends) if self._ends else evaluate, self._varying)
+    def written_out(self, node: Expr) -> Expr:
+        return node.substitute(self._settings.definitions)
+
+    def over(self, window: Window) -> Evaluator:
+        """An evaluator for some rounds of an online run."""
+        first, end = window.before + 1.0, window.before + window.count + 1
+        evaluate = self.at(window.once("t", lambda: np.arange(first, end)))
+        if end - 1 > self._checked:
+            self._check(evaluate, self._varying, self._has_sound_steps(evaluate, window))
         return evaluate
+
+    def _has_sound_steps(self, evaluate: Evaluator, window: Window | None = None) -> bool:
+        """A quick test for the usual steps, which are positive multiples of one schedule."""
+        if self._step is None:
+            return False
+        multiples, schedule = self._step
+
+        def extremes() -> tuple[float, float]:
+            return float(np.min(evaluate(schedule))), float(np.max(evaluate(schedule)))
+
+        least, most = window.once(schedule, extremes) if window else extremes()
+        return least * min(multiples) > 1e-300 and most * max(multiples) < 1e300
 
     def during(self, clocks: Callable[[], tuple[Array, Array]], used: Sequence[Expr]) -> Evaluator:
         """An evaluator for steps on a finite sum. It asks for their t and s only if they matter."""
@@ -68,9 +102,11 @@ class Schedules:
         self._check(evaluate, self._varying)
         return evaluate
 
-    def _check(self, evaluate: Evaluator, names: set[str]) -> None:
+    def _check(self, evaluate: Evaluator, names: set[str], sound_steps: bool = False) -> None:
         """Go through the parameters in order, since a bad one spoils the defaults after it."""
         pending = list(self._settings.requirements)
+        if sound_steps:
+            names, pending = names - {"alpha"}, [need for need in pending if need != _POSITIVE_STEP]
         checked = {"t"}
         for name in self._settings.values:
             if name in names:
@@ -99,14 +135,15 @@ class Schedules:
         raise InputError(f"bad parameter: {found}{when}, but the method needs {wording}")
 
 
-def _extreme_steps(settings: Settings) -> dict[Expr, Expr]:
-    """Of steps that are multiples of one schedule, all are positive and finite if two are."""
-    factor, rest = separated(settings.values.get("alpha", ONE), lambda part: not part.variables)
+def _factors_of_the_step(settings: Settings) -> tuple[list[float], Expr] | None:
+    """Positive multiples and one schedule, if all that is asked of the step is to be positive."""
+    step = settings.values.get("alpha", ONE)
+    factor, schedule = separated(step, lambda part: not part.variables)
     needs = {need for need in settings.requirements if "alpha" in need.names}
-    if factor.op is not SIDE_BY_SIDE or needs != {positive_step("alpha")}:
-        return {}
-    ends = (extreme(factor.args, key=approximate) for extreme in (min, max))
-    return {PARAMETER.named("alpha"): SIDE_BY_SIDE(*ends) * rest}
+    if schedule.variables - {ROUND} or schedule.has(SIDE_BY_SIDE) or needs != {_POSITIVE_STEP}:
+        return None
+    multiples = np.ravel(Evaluator({})(factor))
+    return (multiples.tolist(), schedule) if np.all(multiples > 0) else None
 
 
 class Table:

@@ -50,10 +50,13 @@ def online_settings(
     if any(lacking):
         derived["alpha"] = _filled(usual_step, numbers, STEP_DIGITS)
 
+    def with_numbers(name: str, value: Expr) -> Expr:
+        if value.variables.isdisjoint(numbers):
+            return value
+        return folded(substituted(value, numbers, f"parameter {name}"))
+
     def completed(settings: Settings, derive: bool, own: set[str]) -> Settings:
-        values = {
-            k: folded(substituted(v, numbers, f"parameter {k}")) for k, v in settings.values.items()
-        }
+        values = {name: with_numbers(name, value) for name, value in settings.values.items()}
         tuned_to = {name: constants[name] for name in sorted(own & {"T", "G", "D"})}
         values = values | derived if derive else values
         return replace(settings, values=values, tuned_to=tuned_to)

@@ -63,7 +63,7 @@ class RegretTrial:
     def check(self) -> None:
         """Refuse the settings now, if a run would at its start."""
         Schedules(self.settings, self.horizons[-1])
-        History(self.problem, self.horizons[-1])
+        History(self.problem, self.horizons)
 
     def run(self, seeds: Seeds, progress: Progress | None, place: Place = HERE) -> RegretResult:
         head = (self.method, self.settings, self.problem, self.horizons, self.claims)

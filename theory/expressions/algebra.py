@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from fractions import Fraction
-from functools import cache, lru_cache, reduce
+from functools import lru_cache, reduce
 
 from theory.expressions import operations as op
 from theory.expressions.nodes import Expr, Role, number
@@ -126,11 +126,14 @@ def derivative(node: Expr, variable: Expr) -> Expr:
 
 def separated(node: Expr, passes: Callable[[Expr], bool]) -> tuple[Expr, Expr]:
     """Two factors of a node. The first gathers those of its own that pass the test."""
+    done: dict[Expr, tuple[Expr, Expr]] = {}
 
-    @cache
     def split(part: Expr) -> tuple[Expr, Expr]:
-        if passes(part):
-            return part, ONE
+        if part not in done:
+            done[part] = (part, ONE) if passes(part) else within(part)
+        return done[part]
+
+    def within(part: Expr) -> tuple[Expr, Expr]:
         if part.op is op.NEGATIVE:
             first, second = split(part.args[0])
             return folded(-first), second

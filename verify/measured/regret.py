@@ -104,7 +104,7 @@ def _prepare(
         seed: np.random.SeedSequence, advance: Advance, horizons: Sequence[int]
     ) -> tuple[OnlineRun, list[Array]]:
         """A run judged at these horizons, and the best points that they have."""
-        history = History(sequence, horizons[-1])
+        history = History(sequence, horizons)
         player = Player(graph, schedules, sequence, statistics)
         records: list[dict[Expr, Array]] = []
         bests: list[Best] = []
