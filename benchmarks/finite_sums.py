@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 import optaudit
 from benchmarks import jax_timing
 from benchmarks.streams import sparse_rows, stream
-from benchmarks.timing import Race, fastest
+from benchmarks.timing import Race, in_turns, timed
 from online_convex.simulator.sampling import Sampler
 from online_convex.simulator.sizes import Sizes
 from online_convex.simulator.step_sizes import finite_sum_settings
@@ -67,8 +67,8 @@ def _peer(name, passes):
 
 def _saga(name):
     title, task = problem(name)
-    seconds, ours = fastest(partial(_ours, "saga", task, ROUNDS))
-    theirs, peer = fastest(partial(_peer, name, ROUNDS), 3)
+    works = partial(_ours, "saga", task, ROUNDS), partial(_peer, name, ROUNDS)
+    (seconds, ours), (theirs, peer) = in_turns(*(partial(timed, work) for work in works))
     np.testing.assert_array_equal(peer.n_iter_, ROUNDS)
     np.testing.assert_allclose(ours.iterate, peer.coef_[0], atol=1e-5)
     return Race(f"SAGA on {title}, a step", "scikit-learn", seconds, theirs, count=ROUNDS * task.n)
@@ -77,12 +77,11 @@ def _saga(name):
 def races():
     warnings.simplefilter("ignore", ConvergenceWarning)
     yield from map(_saga, ("a9a", "w8a"))
-    peer = jax_timing.results("benchmarks.jax_finite_sums")
-    for method, name in LOOPS:
-        title, task = problem(name)
-        call, count = steps(method, task)
-        seconds, ours = fastest(call, 5)
-        best, iterate = peer[f"{method} {name}"]
-        np.testing.assert_allclose(ours.iterate, iterate, atol=1e-9)
-        work = f"{method.upper()} on {title}, a step"
-        yield Race(work, "JAX", seconds, best, count=count)
+    with jax_timing.peer("benchmarks.jax_finite_sums") as peer:
+        for method, name in LOOPS:
+            title, task = problem(name)
+            call, count = steps(method, task)
+            timers = partial(timed, call), partial(peer, f"{method} {name}")
+            (seconds, ours), (best, iterate) = in_turns(*timers)
+            np.testing.assert_allclose(ours.iterate, iterate, atol=1e-9)
+            yield Race(f"{method.upper()} on {title}, a step", "JAX", seconds, best, count=count)

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from benchmarks.finite_sums import L2, LOOPS, ROUNDS, draws, problem, step_of
-from benchmarks.jax_timing import best_of_settings, print_results
+from benchmarks.jax_timing import every_setting, serve
 
 
 def _layouts(features):
@@ -57,15 +57,13 @@ def descent(method, dimension, step, unroll):
     return run
 
 
-def _timed(method, name):
+def _ways(method, name):
     task = problem(name)[1]
     unrolled = partial(descent, method, task.rows.dimension, step_of(task))
     orders = jnp.array(draws(method, task).reshape(ROUNDS, -1)[:, : task.n - 1])
-    return min(
-        best_of_settings(unrolled, rows, jnp.array(task.rows.labels), orders)
-        for rows in _layouts(task.rows.features)
-    )
+    labels, layouts = jnp.array(task.rows.labels), _layouts(task.rows.features)
+    return [way for rows in layouts for way in every_setting(unrolled, rows, labels, orders)]
 
 
 if __name__ == "__main__":
-    print_results({f"{method} {name}": partial(_timed, method, name) for method, name in LOOPS})
+    serve({f"{method} {name}": partial(_ways, method, name) for method, name in LOOPS})

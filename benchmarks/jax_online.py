@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import optax
 
-from benchmarks.jax_timing import best_of_settings, print_results
+from benchmarks.jax_timing import every_setting, serve
 from benchmarks.online import PASSES, REGRETS, STEP, SWEEPS, comparator, domain_of
 from benchmarks.streams import first_steps, stream
 
@@ -102,14 +102,14 @@ def regret(method, loss, unroll):
 
 def _regret(method, loss, dimension):
     data = map(jnp.array, (*stream(dimension), comparator(dimension)))
-    return best_of_settings(partial(regret, method, loss), *data)
+    return every_setting(partial(regret, method, loss), *data)
 
 
 def _sweep(method, dimension, runs, rounds):
     data = map(jnp.array, (first_steps(runs), *stream(dimension, rounds)))
-    return best_of_settings(partial(total_losses, method), *data)
+    return every_setting(partial(total_losses, method), *data)
 
 
 if __name__ == "__main__":
     kinds = ((_regret, REGRETS), (_sweep, SWEEPS))
-    print_results({k: partial(work, *case) for work, cases in kinds for k, case in cases.items()})
+    serve({k: partial(work, *case) for work, cases in kinds for k, case in cases.items()})

@@ -1,49 +1,65 @@
-"""JAX at its best settings. It runs in processes of its own, since XLA reads its flags once."""
+"""JAX at its best settings. It runs in processes of its own, since XLA reads its flags once.
+
+Such a process reads the name of a work on each line, does it, and answers with the seconds and the
+result. So it can take turns with ours.
+"""
 
 import json
 import os
 import subprocess
 import sys
-from functools import partial
+from contextlib import contextmanager
+from functools import lru_cache, partial
 
-from benchmarks.timing import fastest
+from benchmarks.timing import fastest, timed
 
 # XLA compiles a whole loop into one function only if it is tiny. This lifts that limit.
 WHOLE_LOOPS = "--xla_backend_extra_options=xla_cpu_small_while_loop_byte_threshold=1000000000"
 
 
-def results(module, also_plain=()):
-    """For each work of the module, the least seconds and the result.
+@contextmanager
+def peer(module, flags=WHOLE_LOOPS):
+    """A function that has one of the module's works done, and gives its seconds and its result.
 
     Without the flag each operation is a call, which pays only where it is long enough to share
-    between cores. So only the works in `also_plain` are tried that way too.
+    between cores.
     """
+    settings = {"XLA_FLAGS": flags, "JAX_PLATFORMS": "cpu", "JAX_ENABLE_X64": "1"}
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen(
+        [sys.executable, "-m", module], env=os.environ | settings, **pipes
+    ) as jax:
 
-    def run(flags, *names):
-        settings = {"XLA_FLAGS": flags, "JAX_PLATFORMS": "cpu", "JAX_ENABLE_X64": "1"}
-        command = [sys.executable, "-m", module, *names]
-        return json.loads(subprocess.check_output(command, env=os.environ | settings))
+        def ask(name):
+            print(json.dumps(name), file=jax.stdin, flush=True)
+            return json.loads(jax.stdout.readline())
 
-    flagged, plain = run(WHOLE_LOOPS), run("", *also_plain) if also_plain else {}
-    return {name: min(found, plain.get(name, found)) for name, found in flagged.items()}
-
-
-def print_results(works):
-    """The other end of `results`: it does the works that the command line names, or else all."""
-    print(json.dumps({name: works[name]() for name in sys.argv[1:] or works}))
+        yield ask
 
 
-def best_of_settings(unrolled, *arguments):
-    """The fastest of two unrollings, each with XLA's usual vector width and with 512 bits."""
+def serve(works):
+    """The other end of `peer`. Each work gives the ways in which JAX may do it."""
+    import jax
+
+    @lru_cache(maxsize=1)
+    def best_way(name):
+        return min(works[name](), key=lambda way: fastest(way, 3)[0])
+
+    for line in sys.stdin:
+        seconds, result = timed(best_way(json.loads(line)))
+        first, *_ = jax.tree.leaves(result)
+        print(json.dumps([seconds, first.ravel().tolist()]), flush=True)
+
+
+def every_setting(unrolled, *arguments):
+    """Two unrollings, each with XLA's usual vector width and with 512 bits."""
     import jax
 
     def finished(function):
         return jax.block_until_ready(function(*arguments))
 
-    timings = [
-        fastest(partial(finished, jax.jit(unrolled(unroll), compiler_options=options)), 2)
+    return [
+        partial(finished, jax.jit(unrolled(unroll), compiler_options=options))
         for unroll in (1, 4)
         for options in ({}, {"xla_cpu_prefer_vector_width": 512})
     ]
-    first, *_ = jax.tree.leaves(timings[0][1])
-    return min(seconds for seconds, _ in timings), first.ravel().tolist()

@@ -8,7 +8,7 @@ import numpy as np
 import optaudit
 from benchmarks import jax_timing
 from benchmarks.streams import SIZES, first_steps, stream
-from benchmarks.timing import Race, fastest
+from benchmarks.timing import Race, in_turns, timed
 
 METHODS, STEP, PASSES = ("sgdmnorm", "adam"), 0.05, 4
 
@@ -53,16 +53,23 @@ def sweep(method, dimension, runs, rounds):
     return lambda: [run.learner_loss for run in play()], runs * rounds
 
 
+def _race(name, work, count, peers):
+    timers = partial(timed, work), *(partial(peer, name) for peer in peers)
+    (seconds, ours), *others = in_turns(*timers)
+    best, theirs = min(others)
+    np.testing.assert_allclose(ours, theirs, rtol=1e-9)
+    return Race(name, "JAX", seconds / count, best / count)
+
+
 def races():
     wide = [name for name, (_, dimension, *_) in SWEEPS.items() if dimension >= 1000]
-    peer = jax_timing.results("benchmarks.jax_online", also_plain=wide)
-    for title, prepare, cases in (("`regret`", regret, REGRETS), ("many runs", sweep, SWEEPS)):
-        times = []
-        for name, case in cases.items():
-            work, count = prepare(*case)
-            (seconds, ours), (best, theirs) = fastest(work, 3), peer[name]
-            np.testing.assert_allclose(ours, theirs, rtol=1e-9)
-            times.append((seconds / count, best / count))
-            yield Race(name, "JAX", *times[-1])
-        means = map(geometric_mean, zip(*times, strict=True))
-        yield Race(f"**Geometric mean, {title}**", "JAX", *means)
+    start = partial(jax_timing.peer, "benchmarks.jax_online")
+    with start() as whole_loops, start(flags="") as plain:
+        for title, prepare, cases in (("`regret`", regret, REGRETS), ("many runs", sweep, SWEEPS)):
+            ours, theirs = [], []
+            for name, case in cases.items():
+                race = _race(name, *prepare(*case), [whole_loops, *[plain] * (name in wide)])
+                ours.append(race.ours)
+                theirs.append(race.theirs)
+                yield race
+            yield Race(f"**Geometric mean, {title}**", "JAX", *map(geometric_mean, (ours, theirs)))

@@ -69,7 +69,7 @@ def seconds(name, steps, device):
 
         return work
 
-    return [time / calls for time in side_by_side(list(map(run, steps)), 5)]
+    return [time / calls for time in side_by_side(list(map(run, steps)), 15)]
 
 
 def bare_passes(name, device):

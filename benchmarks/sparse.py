@@ -8,7 +8,7 @@ from sklearn.linear_model import SGDClassifier
 
 import optaudit
 from benchmarks.streams import PATTERN_LOSSES, sparse_rows
-from benchmarks.timing import Race, fastest
+from benchmarks.timing import Race, fastest, in_turns, timed
 
 STEP, ROUNDS, RIVER_ROUNDS = 0.1, 1_000_000, 20_000
 
@@ -42,8 +42,8 @@ def races():
         losses = optaudit.loss_sequence(data=(features, labels), loss="logistic")
         passes = ROUNDS // len(labels)
         rounds = passes * len(labels)
-        seconds, ours = fastest(partial(_ours, losses, rounds))
-        theirs, weights = fastest(partial(_scikit_learn, features, labels, passes))
+        works = partial(_ours, losses, rounds), partial(_scikit_learn, features, labels, passes)
+        (seconds, ours), (theirs, weights) = in_turns(*(partial(timed, work) for work in works))
         np.testing.assert_allclose(ours, weights, atol=1e-8)
 
         # River is given a shorter run, with its dictionaries made beforehand.

@@ -20,15 +20,28 @@ class Race:
     """How many steps the work has, if the time of one is to be shown."""
 
 
+def timed(work):
+    """The seconds of one call, and its result."""
+    start = time.perf_counter()
+    result = work()
+    return time.perf_counter() - start, result
+
+
 def fastest(work, repeats=REPEATS):
     """The least of several timings in seconds, and the result. The first call, which compiles, is
     not timed."""
-    result, times = work(), []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return min(times), result
+    result = work()
+    return min(timed(work)[0] for _ in range(repeats)), result
+
+
+def in_turns(*timers, repeats=REPEATS):
+    """The same for each of these functions, which answer as `timed` does.
+
+    They take turns, so that a slow spell hits them all.
+    """
+    results = [timer()[1] for timer in timers]
+    times = [[timer()[0] for timer in timers] for _ in range(repeats)]
+    return list(zip(map(min, zip(*times, strict=True)), results, strict=True))
 
 
 def side_by_side(works, repeats, calls=1):
