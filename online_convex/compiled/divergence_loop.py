@@ -19,7 +19,6 @@ def loop(features, labels, predictions, values, slopes, d, x_, sums_):
     $views
     for row in range(len(labels)):
         y, z, loss, slope = labels[row], predictions[row], values[row], slopes[row]
-        $fetch
         $divergence
 """
 POINTS = 2 * WIDTH
@@ -30,7 +29,8 @@ _SUM = op.LOCAL.named("sum")
 def divergence_program(loss: Loss, sparse: bool) -> Program:
     layout = Layout(sparse, POINTS, by_eights=False)
     builder = Builder(POINTS, layout.along_row)
-    builder.inputs |= {ROW: Place(layout.feature(), Shape.VECTOR), SLOPE: Place("slope")}
+    feature = layout.feature("row", "row * d + 1024")
+    builder.inputs |= {ROW: Place(feature, Shape.VECTOR), SLOPE: Place("slope")}
     builder.inputs[_SUM] = Place("sums[0]")
     shift = op.DOT(ROW, ITERATE)
     # The curvature a third of the way along gives the divergence with an error of order shift⁴.
@@ -46,9 +46,4 @@ def divergence_program(loss: Loss, sparse: bool) -> Program:
             near = op.OR(op.AND(near, fits), op.LESS(op.ABS(shift), 1e-7))
         divergence = op.WHERE(near, divergence, far)
     added = builder.block([(builder.inputs[_SUM], _SUM + op.MAXIMUM(divergence, 0))])
-    return builder.finish(
-        _TEMPLATE,
-        views=layout.views("x", "sums"),
-        fetch=layout.fetch("(row + 7)") if not sparse else "",
-        divergence=added,
-    )
+    return builder.finish(_TEMPLATE, views=layout.views("x", "sums"), divergence=added)

@@ -158,6 +158,18 @@ def prefetch(context: Any, array: Any, index: Any) -> Any:
 
 
 @intrinsic
+def one(context: Any, array: Any, index: Any, soon: Any) -> Any:
+    """An element of a flattened array. As `eight` does, it starts to fetch the one at `soon`."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        elements, place, ahead = arguments
+        _prefetch(builder, _address(context, builder, array, elements, ahead))
+        return builder.load(_address(context, builder, array, elements, place))
+
+    return _FLOAT(array, types.int64, types.int64), generate
+
+
+@intrinsic
 def eight(context: Any, array: Any, index: Any, live: Any, soon: Any) -> Any:
     """Eight elements of a flattened array, from an index on. Those not `live` are not read.
 

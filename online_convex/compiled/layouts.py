@@ -47,11 +47,16 @@ class Layout:
         return _NON_ZEROS if self.sparse else self.everywhere
 
     def feature(self, row: str = "row", soon: str = "") -> str:
-        """The row's feature, within a walk along it. A walk by eights fetches from `soon` on."""
+        """The row's feature, within a walk along it. Meanwhile it may fetch from `soon` on."""
         if self.by_eights:
             ahead = f"{soon} + {WIDTH} * j" if soon else None
             return f"eight(features, {row} * d + {WIDTH} * j, live, {ahead})"
-        return "features[0][p]" if self.sparse else f"features[{row}, j]"
+        if self.sparse:
+            return "features[0][p]"
+        # Without lanes the compiler vectorises the walk itself, which a fetch would prevent.
+        if soon and self.lanes > 1:
+            return f"one(features, {row} * d + j, {soon} + j)"
+        return f"features[{row}, j]"
 
     def fetch(self, row: str) -> str:
         """Code that starts to bring the first part of a row into the cache."""

@@ -23,7 +23,7 @@ _IMPORTS = """from math import inf, nan
 from numpy import int64, uint64
 from online_convex.compiled.functions import *
 from online_convex.compiled.helpers import finite, project, project_each
-from online_convex.compiled.lanes import eight, existing, packed, prefetch
+from online_convex.compiled.lanes import eight, existing, one, packed, prefetch
 """
 _SLOTS = {
     Shape.SCALAR: "scalars[{}]",
@@ -132,7 +132,7 @@ def loss_family(loss: Loss) -> tuple[tuple[Loss, ...], int]:
 def features_for_loop(rows: Rows) -> Any:
     """The features in the one form, dense or sparse, for which loops are compiled."""
     if not rows.sparse:
-        return rows.features
+        return np.ascontiguousarray(rows.features)
     matrix = rows.features
     # Unsigned indices spare the loop a test for negative ones. A view costs no copy.
     indices = matrix.indices.astype(np.int32, copy=False).view(np.uint32)

@@ -142,7 +142,11 @@ def prepare(
             plan, drawn = following, coming.result()
         reached = checkpoints[checkpoints <= done]
         evaluations = np.cumsum(costs + sampler.skipped_cost())[reached - 1]
-        latest = measure(problem, iterates[sent : len(reached)])
+        # The helper takes half of the sets of points that are left.
+        half = sent + len(range(sent, len(reached), POINTS)) // 2 * POINTS
+        if half > sent:
+            measured.append(helper().submit(measure, problem, iterates[sent:half]))
+        latest = measure(problem, iterates[half : len(reached)])
         gaps = np.concatenate([*(earlier.result() for earlier in measured), latest])
         diverged_at = done + 1 if done < rounds else None
         return Descent(iterates[: len(reached)], gaps, evaluations, diverged_at)

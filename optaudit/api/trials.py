@@ -1,7 +1,7 @@
 """A method with its settings on a problem: all that `regret` or `converge` needs but a seed."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -24,6 +24,7 @@ from theory.expressions import operations as op
 from theory.expressions.formulas import Formula
 from theory.methods.parameters import Settings
 from theory.methods.rule import Rule
+from theory.methods.traced import traced
 from theory.settings import require_setting, resolve
 from verify.measured import convergence
 from verify.measured.measurable import measurable
@@ -66,9 +67,10 @@ class RegretTrial:
         History(self.problem, self.horizons)
 
     def run(self, seeds: Seeds, progress: Progress | None, place: Place = HERE) -> RegretResult:
-        head = (self.method, self.settings, self.problem, self.horizons, self.claims)
+        trial = replace(self, method=traced(self.method, [self.settings.readings]))
+        head = (trial.method, self.settings, self.problem, self.horizons, self.claims)
         runs = tuple(measure_regret(*head, seeds, progress, place))
-        return RegretResult(*_what_ran(self), self.problem, np.array(self.horizons), runs)
+        return RegretResult(*_what_ran(trial), self.problem, np.array(self.horizons), runs)
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,11 +112,12 @@ class ConvergenceTrial:
     def run(
         self, seeds: Seeds, progress: Progress | None, place: Place = HERE
     ) -> ConvergenceResult:
-        self.check()
-        head = (self.method, self.settings, self.problem, self.rounds, self.claims)
+        trial = replace(self, method=traced(self.method, [self.settings.readings]))
+        trial.check()
+        head = (trial.method, self.settings, self.problem, self.rounds, self.claims)
         with one_thread():
             measured = convergence.measure_gaps(*head, seeds, progress, place)
-        return ConvergenceResult(*_what_ran(self), self.problem, self.rounds, measured)
+        return ConvergenceResult(*_what_ran(trial), self.problem, self.rounds, measured)
 
 
 Trial: TypeAlias = RegretTrial | ConvergenceTrial
