@@ -6,9 +6,12 @@ every late horizon, then the bound fails at some horizon.
 
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from fractions import Fraction
 from functools import cache
 from typing import NamedTuple
+
+from flint import arb
 
 from theory.expressions import Expr, Role
 from theory.expressions import operations as op
@@ -26,7 +29,8 @@ from verify.kernel.intervals import Interval, Unproved, rounded_up
 class Growth(NamedTuple):
     """For all late T a value is at least T^low, and its size at most T^high, up to logarithms.
 
-    `low` is -∞ unless the value is known to be positive. Finite exponents are exact.
+    `low` is -∞ unless the value is known to be positive, and `high` is ∞ unless it is known to
+    exist. Finite exponents are exact.
     """
 
     low: Fraction | float
@@ -35,6 +39,10 @@ class Growth(NamedTuple):
 
 _CONSTANT, _LINEAR = Growth(0, 0), Growth(1, 1)
 _BOUNDED, _UNKNOWN = Growth(-math.inf, 0), Growth(-math.inf, math.inf)
+_NEVER_NEGATIVE = (op.ABS, op.SQRT, op.NORM, op.MAX_NORM, op.TENSOR_NORM)
+_KEEP_THE_SIGN = {op.ADD, op.MULTIPLY, op.DIVIDE, op.MINIMUM, op.WHERE, op.DOT, op.TOTAL, op.MEAN}
+_KEEP_THE_SIGN |= {op.SUM, op.PEAK, op.LEAST}
+"""Their value is not negative if none of their operands is."""
 
 
 def require_outgrown(
@@ -54,7 +62,7 @@ def require_outgrown(
         raise Unproved("a vector stands where a number is needed")
     quantity, bound = (growth(side, settings) for side in (statement.quantity, statement.bound))
     if not quantity.low > bound.high:
-        raise Unproved("the bound may grow as fast as the quantity")
+        raise Unproved("the bound may grow as fast as the quantity, or have no value")
     return f"the bound grows no faster than T^{rounded_up(bound.high, 3):g}, up to logarithms"
 
 
@@ -78,14 +86,35 @@ def growth(formula: Expr, settings: Settings) -> Growth:
             return _LINEAR
         if not node.has(Role.VARIABLE, Role.STATISTIC):
             return _of_a_number(node)
-        parts = node.args[1:] if node.op is op.WHERE else node.args
-        if not parts:
+        parts = [of(part, in_a_round or over_rounds) for part in _operands(node)]
+        if not parts or any(part.high == math.inf for part in parts):
             return _UNKNOWN
-        found = _combined(node, [of(part, in_a_round or over_rounds) for part in parts])
+        is_root = node.op is op.SQRT or (node.op is op.POWER and node.args[1].integer is None)
+        if is_root and not never_negative(node.args[0], in_a_round):
+            return _UNKNOWN
+        found = _combined(node, parts)
         # A statistic reads the early rounds too, and log(t) is no divisor in the first.
-        if in_a_round and node.op is op.LOG and not _is_always_positive(node):
+        if in_a_round and node.op is op.LOG and not _least(node, in_a_round) > 0:
             return found._replace(low=-math.inf)
         return found
+
+    @cache
+    def never_negative(node: Expr, in_a_round: bool) -> bool:
+        """Of a node that has a value."""
+        kind, inside = node.op, in_a_round or node.op.role == Role.STATISTIC
+        if kind in _NEVER_NEGATIVE or of(node, in_a_round).low > -math.inf:
+            return True
+        if _least(node, in_a_round) >= 0:
+            return True
+        if kind is op.SUBTRACT and not in_a_round:
+            return of(node.args[0], False).low > of(node.args[1], False).high
+        if kind is op.POWER:
+            return (node.args[1].integer or 1) % 2 == 0 or never_negative(node.args[0], inside)
+        parts = _operands(node)
+        if kind in (op.MULTIPLY, op.DOT):
+            parts = tuple(part for part in parts if parts.count(part) % 2)
+        signs = (never_negative(part, inside) for part in parts)
+        return any(signs) if kind is op.MAXIMUM else kind in _KEEP_THE_SIGN and all(signs)
 
     return of(formula.substitute(settings.definitions).transform(_without_at), False)
 
@@ -98,11 +127,18 @@ def _without_at(node: Expr) -> Expr:
     return node
 
 
-def _is_always_positive(node: Expr) -> bool:
-    try:
-        return bool(enclose(simplified(node), {op.ROUND: (iv.rounds(1),)}).low > 0)
-    except Unproved:
-        return False
+def _operands(node: Expr) -> tuple[Expr, ...]:
+    return node.args[1:] if node.op is op.WHERE else node.args
+
+
+def _least(node: Expr, in_a_round: bool) -> arb:
+    """A lower bound on a formula in t, T and d, in every round or else at every late horizon."""
+    rounds = iv.rounds(1 if in_a_round else 2**64)
+    ranges = {op.ROUND: (rounds,), op.HORIZON: (rounds,), op.DIMENSION: (iv.rounds(1),)}
+    if not node.has(Role.REDUCTION, Role.STATISTIC):
+        with suppress(Unproved):
+            return enclose(simplified(node), ranges).low
+    return -iv.INFINITY
 
 
 def _of_a_number(node: Expr) -> Growth:

@@ -74,6 +74,8 @@ def test_adams_root_regret_is_refuted_at_its_defaults(tmp_path):
         ("1e6*sqrt(T) + series(1, j, 5)", {}, "inconclusive"),
         # This one is true, though its linear term shows only after the replay has ended.
         ("1e6*sqrt(T) + G*D*T", {}, "inconclusive"),
+        # Linear losses can add up to less than 0, and then this bound says nothing.
+        ("1e6*sqrt(1e3 + learner_loss)", {}, "inconclusive"),
         ("1e6*sqrt(T)", STANDING_IN, "inconclusive"),
     ],
 )
@@ -110,6 +112,23 @@ def test_a_true_claim_about_a_method_that_fails_is_supported(ruling):
         ("1/(T - 1e9)", -math.inf, math.inf),
         ("1/least(norm(g))", -math.inf, math.inf),
         ("sqrt(sum(norm(m)))", -math.inf, math.inf),
+        # A root has a value only if its argument is not negative.
+        ("sqrt(-T)", -math.inf, math.inf),
+        ("(1e9 - T)**(1/3)", -math.inf, math.inf),
+        ("D*sqrt(learner_loss)", -math.inf, math.inf),
+        ("total(sqrt(sum(g**3)))", -math.inf, math.inf),
+        ("sum(sqrt(t - 2)/t)", -math.inf, math.inf),
+        ("sum(sqrt(sqrt(t) - 2)/t)", -math.inf, math.inf),
+        ("sqrt(T*log(1/d/2))", -math.inf, math.inf),
+        ("1/max(1, sqrt(-T))", -math.inf, math.inf),
+        ("sqrt(T*log(d))", -math.inf, 0.5),
+        ("sqrt(T - 1e9)", -math.inf, 0.5),
+        ("sqrt(G*T - sqrt(T))", -math.inf, 0.5),
+        ("sum(sqrt(t - 1)/t)", -math.inf, 0.5),
+        ("sqrt(1 + sum(dot(g, g)))", -math.inf, 0.5),
+        ("sqrt(max(learner_loss, 0))", -math.inf, 0.5),
+        ("total(sqrt(sum(g*g/2)))", -math.inf, 0.5),
+        ("sqrt(sum(norm(g)**2/G))", -math.inf, 0.5),
     ],
 )
 def test_growth_is_never_understated(formula, low, high):
