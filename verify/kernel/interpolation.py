@@ -15,7 +15,7 @@ class gives just these answers (Taylor, Hendrickx and Glineur 2017). A penalty i
 """
 
 import sys
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from itertools import pairwise, permutations
@@ -232,21 +232,22 @@ def breach(claim: Claim, horizon: str, quantity: Number, bound: Number) -> str:
     """How the two sides break the claim. It stops unless they surely do."""
     if not (quantity > bound or (claim.equality and quantity < bound)):
         raise Unproved(f"{claim.quantity} is {near(quantity)}, and the bound {near(bound)}")
-    low, high = map(_to_print, sorted((quantity, bound)))
+    low, high = sorted((quantity, bound))
     names = claim.quantity, "the bound"
     more, less = names if quantity > bound else reversed(names)
-    return f"at T = {horizon}, {more} ≥ {iv.below(high)} and {less} ≤ {iv.above(low)}"
+    least, most = _printed(high, iv.below), _printed(low, iv.above)
+    return f"at T = {horizon}, {more} ≥ {least} and {less} ≤ {most}"
 
 
-def _to_print(side: Number) -> Interval:
-    """Around a side, with ends that floats hold. The nearest float to 1 - 10⁻²⁰ would print as 1.
-
-    A short decimal needs no such margin.
-    """
-    ball, digits = arb(side), Decimal(near(side))
-    is_short = digits.is_finite() and side == exact.rational(digits)
-    with ctx.workprec(ctx.prec if is_short else sys.float_info.mant_dig):
-        return Interval(ball, ball)
+def _printed(side: Number, outward: Callable[[Interval], str]) -> str:
+    """A short decimal as it is, and any other number rounded outward."""
+    digits = Decimal(text := f"{exact.floats(side):.5g}")
+    if digits.is_finite() and side == exact.rational(digits):
+        return text
+    # The ends must be floats: the nearest float to 1 - 10⁻²⁰ would print as 1.
+    ball = arb(side)
+    with ctx.workprec(sys.float_info.mant_dig):
+        return outward(Interval(ball, ball))
 
 
 def described(claim: Claim, known: Mapping[Expr, Value]) -> str:

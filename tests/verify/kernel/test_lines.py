@@ -98,6 +98,7 @@ def test_a_file_keeps_assumptions_whose_words_differ_only_in_spaces():
     ("start", "bound", "sentence"),
     [
         ("0.99999999999999999999", "1/2", "R ≥ 0.99999 and the bound ≤ 0.5."),
+        ("0.3", "0.1", "R ≥ 0.3 and the bound ≤ 0.1."),
         ("2", "1 + 10**-20", "R ≥ 2 and the bound ≤ 1.0001."),
         ("0.4", "0.3", "R ≥ 0.4 and the bound ≤ 0.3."),
     ],
