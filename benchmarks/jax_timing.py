@@ -43,7 +43,7 @@ def serve(works):
 
     @lru_cache(maxsize=1)
     def best_way(name):
-        return min(works[name](), key=lambda way: fastest(way, 3)[0])
+        return min(works[name](), key=lambda way: fastest(way, 2)[0])
 
     for line in sys.stdin:
         seconds, result = timed(best_way(json.loads(line)))

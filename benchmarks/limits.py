@@ -5,12 +5,14 @@ from functools import partial
 import numpy as np
 from numba import njit
 
-from benchmarks import finite_sums, online
-from benchmarks.streams import stream
-from benchmarks.timing import fastest, print_table
+import optaudit
+from benchmarks import finite_sums, online, sparse
+from benchmarks.streams import sparse_rows, stream
+from benchmarks.timing import in_turns, print_table, timed
 from online_convex.compiled.functions import exp, sqrt, summed
 from online_convex.compiled.lanes import WIDTH, eight, existing, packed
 from online_convex.compiled.registers import aligned
+from online_convex.compiled.rounds import features_for_loop
 from online_convex.jobs.parallel import cores
 
 bare = njit(error_model="numpy")
@@ -29,6 +31,18 @@ def _chain(rows, labels, sizes, zeros):
         m = 0.9 * m + 0.1 * scale * slope * rows[t, 0]
         x = x - 0.05 / sqrt(t + 1.0) * m
     return summed(x)
+
+
+@bare
+def _sparse_chain(values, columns, starts, labels, x):
+    """Gradient descent with no loss: a row's product waits for the step of the row before."""
+    for t in range(len(labels)):
+        z = 0.0
+        for p in range(starts[t], starts[t + 1]):
+            z += values[p] * x[columns[p]]
+        step = 0.1 / sqrt(t + 1.0) * labels[t] / (1 + exp(labels[t] * z))
+        for p in range(starts[t], starts[t + 1]):
+            x[columns[p]] += step * values[p]
 
 
 @bare
@@ -53,13 +67,18 @@ def _read(features, order, lead, zeros):
 def chain():
     rows, labels = stream(WIDTH, 20_000)
     sizes = np.linalg.norm(rows, axis=1)
-    return fastest(partial(_chain, rows, labels, sizes, aligned(WIDTH)))[0] / len(labels)
+    return timed(partial(_chain, rows, labels, sizes, aligned(WIDTH)))[0] / len(labels)
+
+
+def sparse_chain(rows):
+    arrays = *features_for_loop(rows), rows.labels, np.zeros(rows.dimension)
+    return timed(partial(_sparse_chain, *arrays))[0] / len(rows)
 
 
 def divider(dimension):
     numbers, repeats = aligned(1024), 2000
     numbers[:] = 2
-    each = fastest(partial(_divide, numbers, repeats))[0] / (len(numbers) * repeats)
+    each = timed(partial(_divide, numbers, repeats))[0] / (len(numbers) * repeats)
     return dimension * each / cores()
 
 
@@ -67,27 +86,37 @@ def memory(features):
     """A step of a variance-reduced method reads one row in order, and one that was drawn."""
     n = len(features)
     return sum(
-        min(fastest(partial(_read, features, order, k, aligned(WIDTH)))[0] / n for k in (2, 14))
+        min(timed(partial(_read, features, order, k, aligned(WIDTH)))[0] / n for k in (2, 14))
         for order in (np.arange(n), np.random.default_rng(0).permutation(n))
     )
 
 
 def limits():
+    """Each work with its count, and a function that measures the limit once."""
+    latency = "The latency of a round's chain"
     work = online.regret("sgdmnorm", "logistic", 10)
-    yield "`regret` of sgdmnorm, logistic, d = 10", work, "The latency of a round's chain", chain()
+    yield "`regret` of sgdmnorm, logistic, d = 10", work, latency, chain
+    for name in ("a9a", "w8a"):
+        title, *data = sparse_rows(name)
+        losses = optaudit.loss_sequence(data=tuple(data), loss="logistic")
+        work = partial(sparse.last_point, losses, sparse.ROUNDS), sparse.ROUNDS
+        yield f"`ogd` on {title}", work, latency, partial(sparse_chain, losses.cycle)
     for name, (method, d, *sizes) in online.SWEEPS.items():
         if method == "adam" and d > 100:
-            yield name, online.sweep(method, d, *sizes), "The dividers of all cores", divider(d)
-    for dimension in (123, 1000):
+            work = online.sweep(method, d, *sizes)
+            yield name, work, "The dividers of all cores", partial(divider, d)
+    for method, dimension in finite_sums.LOOPS:
         title, task = finite_sums.problem(dimension)
-        work, least = finite_sums.steps("bsug", task), memory(task.rows.features)
-        yield f"BSUG on {title}, a step", work, "One core's reading of the rows", least
+        if not task.rows.sparse:
+            work, least = finite_sums.steps(method, task), partial(memory, task.rows.features)
+            yield f"{method.upper()} on {title}", work, "One core's reading of the rows", least
 
 
 def main():
-    def cells(name, work, limit, least):
+    def cells(name, work, limit, measure):
         call, count = work
-        ours = fastest(call, 3)[0] / count
+        (seconds, _), (least, _) = in_turns(partial(timed, call), lambda: (measure(), None))
+        ours = seconds / count
         return [name, f"{ours * 1e9:,.0f}", limit, f"{least * 1e9:,.0f}", f"{ours / least:.2f}×"]
 
     headers = ["Work", "optaudit, ns", "Its limit", "The limit, ns", "Ours over it"]

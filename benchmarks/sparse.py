@@ -29,7 +29,7 @@ def _river(examples):
     return model.weights
 
 
-def _ours(losses, rounds):
+def last_point(losses, rounds):
     grid = [{"alpha": f"{STEP}/sqrt(t)"}]
     return optaudit.simulate("ogd", losses, rounds=rounds, parameters=grid, progress=False)[
         0
@@ -42,7 +42,10 @@ def races():
         losses = optaudit.loss_sequence(data=(features, labels), loss="logistic")
         passes = ROUNDS // len(labels)
         rounds = passes * len(labels)
-        works = partial(_ours, losses, rounds), partial(_scikit_learn, features, labels, passes)
+        works = (
+            partial(last_point, losses, rounds),
+            partial(_scikit_learn, features, labels, passes),
+        )
         (seconds, ours), (theirs, weights) = in_turns(*(partial(timed, work) for work in works))
         np.testing.assert_allclose(ours, weights, atol=1e-8)
 
@@ -54,7 +57,7 @@ def races():
             partial(_river, list(zip(rows, (labels > 0).tolist(), strict=False))), 2
         )
         np.testing.assert_allclose(
-            _ours(losses, RIVER_ROUNDS)[list(weights)], list(weights.values()), atol=1e-8
+            last_point(losses, RIVER_ROUNDS)[list(weights)], list(weights.values()), atol=1e-8
         )
         best, peer = min((theirs, "scikit-learn"), (slower * rounds / RIVER_ROUNDS, "river"))
         yield Race(f"A sparse stream: {title}", peer, seconds, best, count=rounds)
