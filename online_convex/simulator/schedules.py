@@ -107,8 +107,8 @@ class Schedules:
         pending = list(self._settings.requirements)
         if sound_steps:
             names, pending = names - {"alpha"}, [need for need in pending if need != _POSITIVE_STEP]
-        checked = {"t"}
-        for name in self._settings.values:
+        checked = set()
+        for name in ("t", *self._settings.values):
             if name in names:
                 finite = np.isfinite(evaluate(PARAMETER.named(name)))
                 self._insist(evaluate, finite, {name}, "a finite number")
@@ -137,8 +137,9 @@ class Schedules:
 
 def _factors_of_the_step(settings: Settings) -> tuple[list[float], Expr] | None:
     """Positive multiples and one schedule, if all that is asked of the step is to be positive."""
-    step = settings.values.get("alpha", ONE)
-    factor, schedule = separated(step, lambda part: not part.variables)
+    factor, schedule = ONE, settings.values.get("alpha", ONE)
+    if schedule.has(SIDE_BY_SIDE):
+        factor, schedule = separated(schedule, lambda part: not part.variables)
     needs = {need for need in settings.requirements if "alpha" in need.names}
     if schedule.variables - {ROUND} or schedule.has(SIDE_BY_SIDE) or needs != {_POSITIVE_STEP}:
         return None

@@ -113,5 +113,5 @@ class Scan:
             return
         for name, values in {"excess": excess, "share": share}.items():
             key, top = (statement.claim.id, name), close[values[close].argmax()]
-            found = (float(values[top]), int(rounds[top]))
-            self._closest[key] = max(self._closest.get(key, found), found)
+            if key not in self._closest or values[top] > self._closest[key][0]:
+                self._closest[key] = (float(values[top]), int(rounds[top]))

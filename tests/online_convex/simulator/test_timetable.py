@@ -59,3 +59,24 @@ def test_a_bad_step_in_one_late_round_is_refused(late):
     grid = [{"alpha": f"{10**k}*where(t == 40001, {late}, 10**-12)"} for k in range(3, 11)]
     with pytest.raises(optaudit.InputError, match="t = 40001"):
         optaudit.simulate("ogd", "three-cycle", rounds=ROUNDS, parameters=grid)
+
+
+def test_a_rule_without_parameters_keeps_to_its_requirement():
+    @rule(requires=["t < 40000"])
+    def bare(g, t):
+        return -g / t
+
+    with pytest.raises(optaudit.InputError, match="needs t < 40000"):
+        optaudit.simulate(bare, "three-cycle", rounds=ROUNDS)
+
+
+@pytest.mark.parametrize("step", ["1e305*t/(1e305*t**2)", "1e-200*(1e-200/t)*1e300"])
+def test_a_step_is_checked_as_it_is_written(step):
+    with pytest.raises(optaudit.InputError, match="bad parameter: alpha"):
+        optaudit.simulate("ogd", "three-cycle", rounds=5000, parameters=[{"alpha": step}])
+
+
+def test_of_equal_breaches_the_scan_names_the_first():
+    bound = "where(32000 < t and t < 33000, 0, 1e9)"
+    result = optaudit.regret("ogd", "three-cycle", rounds=40_000, bound=bound)
+    assert "from the horizon 32,001" in result.runs[0].findings[-1].reason
