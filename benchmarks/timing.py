@@ -3,6 +3,7 @@
 import os
 import time
 from dataclasses import KW_ONLY, dataclass
+from functools import partial
 
 REPEATS = 7
 
@@ -27,40 +28,31 @@ def timed(work):
     return time.perf_counter() - start, result
 
 
-def fastest(work, repeats=REPEATS):
-    """The least of several timings in seconds, and the result. The first call, which compiles, is
-    not timed."""
-    result = work()
-    return min(timed(work)[0] for _ in range(repeats)), result
-
-
 def in_turns(*timers, repeats=REPEATS):
-    """The same for each of these functions, which answer as `timed` does.
+    """The least seconds and the result of each of these functions, which answer as `timed` does.
 
-    They take turns, so that a slow spell hits them all.
+    They take turns, so that a slow spell hits them all. The first call, which compiles, is not
+    counted.
     """
     results = [timer()[1] for timer in timers]
     times = [[timer()[0] for timer in timers] for _ in range(repeats)]
     return list(zip(map(min, zip(*times, strict=True)), results, strict=True))
 
 
-def side_by_side(works, repeats, calls=1):
-    """The least seconds for one call of each PyTorch work, with one thread or with all.
+def fastest(work, repeats=REPEATS):
+    """The same for one work."""
+    return in_turns(partial(timed, work), repeats=repeats)[0]
 
-    The works take turns, so that a slow spell hits them all.
-    """
+
+def side_by_side(works, repeats):
+    """The least seconds for each PyTorch work, with one thread or with all."""
     import torch
 
-    times = [[] for _ in works]
+    timers, times = [partial(timed, work) for work in works], []
     for threads in sorted({1, os.cpu_count()}):
         torch.set_num_threads(threads)
-        for _ in range(repeats):
-            for work, own in zip(works, times, strict=True):
-                start = time.perf_counter()
-                for _ in range(calls):
-                    work()
-                own.append((time.perf_counter() - start) / calls)
-    return [min(own) for own in times]
+        times.append([seconds for seconds, _ in in_turns(*timers, repeats=repeats)])
+    return list(map(min, zip(*times, strict=True)))
 
 
 def print_table(headers, rows):
