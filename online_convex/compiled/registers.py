@@ -43,34 +43,33 @@ class Registers:
         self.buffer = aligned(wide + scalars + per_tensor * len(tensors), lanes)
         self.x = self.buffer[: len(start)]
         self.x[:] = start[:, None]
-        self._shape = (width, scalars, per_tensor, vectors)
-        self._levels = self._by_level(self.buffer)
+        levels = (
+            self.buffer[wide : wide + scalars],
+            self.buffer[wide + scalars :].reshape(per_tensor, len(tensors), lanes),
+            self.buffer[width:wide].reshape(vectors, width, lanes),
+        )
+        self._places = (
+            (wide, 1, 1),
+            (wide + scalars, len(tensors), len(tensors)),
+            (width, width, len(start)),
+        )
+        """For each level: its first row in the buffer, the rows of a slot, and those in use."""
         parts = aligned(program.partial_sums, len(tensors), lanes)
         metric = aligned(width * program.has_metric, lanes)
         edges = np.cumsum([0, *tensors]).astype(np.uint64)
-        arrays = map(for_loop, (self.buffer[:width], *self._levels, parts, metric))
+        arrays = map(for_loop, (self.buffer[:width], *levels, parts, metric))
         self._state = [self.x, *(self[node] for node in self._slots if node.op is MEMORY)]
         self.arguments = (len(start), *arrays, edges)
 
-    def _by_level(self, buffer: Array) -> tuple[Array, Array, Array]:
-        (width, scalars, per_tensor, vectors), columns = self._shape, buffer.shape[1]
-        wide = width * (vectors + 1)
-        return (
-            buffer[wide : wide + scalars],
-            buffer[wide + scalars :].reshape(per_tensor, len(self._sizes), columns),
-            buffer[width:wide].reshape(vectors, width, columns),
-        )
-
     def __getitem__(self, node: Expr) -> Array:
         """A view of an entry of the state or of a statistic, with a column for each lane."""
-        level, row = self._slots[node]
-        return np.atleast_2d(self._levels[level][row])[: len(self.x)]
+        return self.buffer[self.rows(node)]
 
     def rows(self, node: Expr) -> slice:
         """Where it is in the buffer."""
-        view = self[node]
-        first = (view.ctypes.data - self.buffer.ctypes.data) // self.buffer.strides[0]
-        return slice(first, first + len(view))
+        level, slot = self._slots[node]
+        first, stride, used = self._places[level]
+        return slice(first + slot * stride, first + slot * stride + used)
 
     def spread(self, node: Expr, values: Array) -> Array:
         """Values that belong to a node, with each tensor's repeated for all its coordinates."""

@@ -99,7 +99,9 @@ class Player:
         values = self._registers.buffer[:, lane].copy()
         with np.errstate(over="ignore"):
             values[self._summed] = self._totals[:, lane]
-        tracked = {s: self._registers.spread(s, values[rows]) for s, rows in self._rows.items()}
+        # A view would keep the copy of the iterate and the state alive for as long as the record.
+        spread = self._registers.spread
+        tracked = {s: spread(s, values[rows].copy()) for s, rows in self._rows.items()}
         return tracked | self.timetable.statistics(self.rounds)
 
     def by_round(self, statistic: Expr, count: int) -> Array:
@@ -129,10 +131,9 @@ class Player:
         self._loop(*stretch.arrays, row, first, last, *self._columns, *self._arguments)
 
     def end(self, stretch: Stretch) -> None:
-        if not (finite := self._finite()).all():
-            for lane in np.flatnonzero(~finite).tolist():
-                if not self.diverged_at[lane]:
-                    self.diverged_at[lane] = self.rounds + self._overflow(stretch, lane)
+        for lane in np.flatnonzero(~self._finite()).tolist():
+            if not self.diverged_at[lane]:
+                self.diverged_at[lane] = self.rounds + self._overflow(stretch, lane)
         buffer, self._earlier = self._registers.buffer, self._totals
         with np.errstate(all="ignore"):
             self._totals = self._earlier + buffer[self._summed]

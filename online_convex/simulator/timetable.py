@@ -15,7 +15,8 @@ from online_convex.simulator.schedules import Schedules, Table, Window
 from theory.expressions import Expr, Operation
 from theory.expressions import operations as op
 
-_FOLDS: dict[Operation, Any] = {op.SUM: np.add, op.PEAK: np.maximum, op.LEAST: np.minimum}
+FOLDS: dict[Operation, Any] = {op.SUM: np.add, op.PEAK: np.maximum, op.LEAST: np.minimum}
+"""How each kind of statistic takes in a term."""
 
 
 @dataclass(frozen=True)
@@ -90,7 +91,7 @@ class Timetable:
         """A statistic after each of the last `count` rounds played, which lie in this window."""
         page, end = self._page, played - self._page.window.before
         terms = np.broadcast_to(page.terms[statistic], page.window.count)[end - count : end]
-        fold, earlier = _FOLDS[statistic.op], self.statistics(played - count)[statistic]
+        fold, earlier = FOLDS[statistic.op], self.statistics(played - count)[statistic]
         return np.asarray(fold(earlier, fold.accumulate(terms)))
 
 
@@ -98,7 +99,7 @@ def _folded(before: dict[Expr, Any], terms: dict[Expr, Array], count: int) -> di
     """The statistics once the terms of so many more rounds have gone into them."""
 
     def folded(statistic: Expr, values: Array) -> Any:
-        fold = _FOLDS[statistic.op]
+        fold = FOLDS[statistic.op]
         repeats = count // len(values) if statistic.op is op.SUM else 1
         return fold(before[statistic], repeats * fold.reduce(values))
 

@@ -10,8 +10,9 @@ from online_convex.problems.sequences import LossSequence
 from online_convex.simulator.play import play
 from online_convex.simulator.player import Player
 from online_convex.simulator.schedules import Schedules
+from online_convex.simulator.timetable import FOLDS
 from theory.errors import InputError
-from theory.expressions import Expr, Operation, Role
+from theory.expressions import Expr, Role
 from theory.expressions import operations as op
 from theory.expressions.evaluation import Evaluator
 from theory.methods.tracing import Graph
@@ -21,7 +22,6 @@ from theory.settings.online import COMPARATOR, EXCESS
 MAX_NUMBERS = 2 * 10**7
 """The most for rounds × dimension."""
 _STRETCH = 2**12
-_FOLDS: dict[Operation, Any] = {op.SUM: np.sum, op.PEAK: np.max, op.LEAST: np.min}
 
 
 def require_room(statistics: Collection[Expr], rounds: int, dimension: int) -> None:
@@ -111,7 +111,7 @@ class Hindsight(Evaluator):
         terms = self.given({op.ROUND: rounds})._value(node.args[0]) + 0 * rounds
         if node.op is op.UPTO:
             return _in_rounds(terms.cumsum(axis=0), self._value(node.args[1]))
-        return terms[-1:] if node.op is op.LAST else _FOLDS[node.op](terms, axis=0, keepdims=True)
+        return terms[-1:] if node.op is op.LAST else FOLDS[node.op].reduce(terms, keepdims=True)
 
 
 def _in_rounds(table: Array, rounds: Any) -> Array:
